@@ -1,0 +1,1 @@
+audio_dep = declare_dependency(dependencies: [base_dep, engine_dep])

@@ -1,0 +1,1 @@
+engine_dep = declare_dependency(dependencies: error_dep)

@@ -1,0 +1,1 @@
+stream_dep = declare_dependency(dependencies: audio_dep)

@@ -1,0 +1,312 @@
+/* libspectrad: batched spectrum analysis on a GPU.
+ *
+ * Conventions
+ * - A call that can fail returns false or NULL and fills its `error`, which may be NULL. The
+ *   library never prints and never ends the process.
+ * - A parameter struct begins with its size, and zero in any other member means the default.
+ *   Later releases only append members, so compiled programs keep working:
+ *
+ *       spectrad_stft_params params = {.size = sizeof params, .window_size = 4096};
+ *
+ * - An `info` struct belongs to the library, and may grow in the same way. Enums may gain values.
+ * - Destroy takes the address of a handle and clears it. A NULL handle is ignored. Destroy a
+ *   context after everything that was made from it.
+ * - Any thread may create and destroy objects of one context at any time. One object is used by
+ *   one thread at a time, unless its function says otherwise.
+ */
+#ifndef SPECTRAD_H
+#define SPECTRAD_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#if defined(__GNUC__)
+#define SPECTRAD_API __attribute__((visibility("default")))
+#else
+#define SPECTRAD_API
+#endif
+
+/* The version of the library in use, as "MAJOR.MINOR.PATCH". */
+SPECTRAD_API const char *spectrad_version(void);
+
+/* ---- Errors -------------------------------------------------------------------------------- */
+
+typedef enum spectrad_code {
+    SPECTRAD_OK = 0,
+    SPECTRAD_ERROR_INVALID = 1,     /* a bad argument */
+    SPECTRAD_ERROR_UNSUPPORTED = 2, /* valid, but this build or device cannot do it */
+    SPECTRAD_ERROR_NOT_FOUND = 3,   /* no such device, or no driver */
+    SPECTRAD_ERROR_LIMIT = 4,       /* past the budget, or a limit of the device */
+    SPECTRAD_ERROR_HOST_MEMORY = 5,
+    SPECTRAD_ERROR_DEVICE_MEMORY = 6,
+    SPECTRAD_ERROR_DEVICE_LOST = 7, /* destroy the context and make a new one */
+    SPECTRAD_ERROR_TIMEOUT = 8,     /* not finished yet; the call may be repeated */
+    SPECTRAD_ERROR_SELF_CHECK = 9,  /* a new plan got a known transform wrong */
+    SPECTRAD_ERROR_SYSTEM = 10,     /* the driver, a library or the system failed */
+} spectrad_code;
+
+/* The one struct whose size is fixed for good. */
+typedef struct spectrad_error {
+    spectrad_code code;
+    char message[1020]; /* one sentence in UTF-8 that names the cause */
+} spectrad_error;
+
+/* ---- Devices and contexts ------------------------------------------------------------------ */
+
+typedef enum spectrad_backend {
+    SPECTRAD_BACKEND_AUTO = 0, /* the fastest that this machine and build have */
+    SPECTRAD_BACKEND_VULKAN = 1,
+} spectrad_backend;
+
+typedef struct spectrad_device_info {
+    size_t size;
+    const char *name;
+    const char *driver; /* its name and version */
+    uint64_t memory_bytes;
+    spectrad_backend backend;
+    uint32_t index; /* among the devices of its back end */
+    bool software;  /* Vulkan emulated on the processor */
+} spectrad_device_info;
+
+/* "auto", "vulkan", ...; NULL for a value that this release does not know. */
+SPECTRAD_API const char *spectrad_backend_name(spectrad_backend backend);
+
+/* Calls `visit` for each device; `device` is valid during the call only. Fails if a back end
+ * cannot list its devices, after visiting those of the others. */
+typedef void spectrad_device_visitor(const spectrad_device_info *device, void *user);
+SPECTRAD_API bool spectrad_list_devices(spectrad_device_visitor *visit, void *user,
+                                        spectrad_error *error);
+
+/* A limit on the memory that plans and buffers hold, shared by any number of contexts. Plans that
+ * nothing uses stay for reuse, and the least recently used go when room is needed. Contexts keep
+ * their budget alive, so it may be destroyed before them. */
+typedef struct spectrad_budget spectrad_budget;
+SPECTRAD_API spectrad_budget *spectrad_budget_create(uint64_t limit_bytes, spectrad_error *error);
+SPECTRAD_API void spectrad_budget_destroy(spectrad_budget **budget);
+SPECTRAD_API uint64_t spectrad_budget_used(spectrad_budget *budget); /* any thread */
+
+/* Storage for compiled plans. A key is at most 64 characters of [a-z0-9-], and covers the device,
+ * driver and library version. `load` returns what was stored, in memory from malloc, or NULL.
+ * Entries carry a checksum, and a damaged one is ignored. Any thread may call these. */
+typedef void *spectrad_cache_load(const char *key, size_t *bytes, void *user);
+typedef void spectrad_cache_store(const char *key, const void *data, size_t bytes, void *user);
+
+typedef struct spectrad_context_params {
+    size_t size;
+    const char *device;      /* an index, or part of a name in any letter case; NULL: the best */
+    spectrad_budget *budget; /* NULL: no limit but the device's */
+    spectrad_cache_load *cache_load;
+    spectrad_cache_store *cache_store;
+    void *cache_user;
+    spectrad_backend backend;
+    uint32_t flags; /* none yet */
+} spectrad_context_params;
+
+typedef struct spectrad_context spectrad_context;
+SPECTRAD_API spectrad_context *spectrad_context_create(const spectrad_context_params *params,
+                                                       spectrad_error *error);
+SPECTRAD_API void spectrad_context_destroy(spectrad_context **context);
+SPECTRAD_API const spectrad_device_info *spectrad_context_device(const spectrad_context *context);
+SPECTRAD_API bool spectrad_context_is_lost(const spectrad_context *context); /* any thread */
+
+/* ---- Buffers ------------------------------------------------------------------------------- */
+
+typedef enum spectrad_memory {
+    /* The caller reads and writes it through spectrad_buffer_data. A batch uploads the parts that
+     * it reads, each byte once, and downloads the parts that it writes. */
+    SPECTRAD_MEMORY_HOST = 0,
+    /* It stays on the device, and only spectrad_buffer_write and _read cross the bus. */
+    SPECTRAD_MEMORY_DEVICE = 1,
+} spectrad_memory;
+
+typedef struct spectrad_buffer_params {
+    size_t size;
+    size_t bytes;
+    spectrad_memory memory;
+    uint32_t flags; /* none yet */
+} spectrad_buffer_params;
+
+typedef struct spectrad_buffer spectrad_buffer;
+SPECTRAD_API spectrad_buffer *spectrad_buffer_create(spectrad_context *context,
+                                                     const spectrad_buffer_params *params,
+                                                     spectrad_error *error);
+SPECTRAD_API void spectrad_buffer_destroy(spectrad_buffer **buffer);
+SPECTRAD_API size_t spectrad_buffer_bytes(const spectrad_buffer *buffer);
+/* NULL for SPECTRAD_MEMORY_DEVICE. Leave alone the parts that a submitted batch uses. */
+SPECTRAD_API void *spectrad_buffer_data(spectrad_buffer *buffer);
+/* Both wait until the copy is done. */
+SPECTRAD_API bool spectrad_buffer_write(spectrad_buffer *buffer, size_t offset, const void *data,
+                                        size_t bytes, spectrad_error *error);
+SPECTRAD_API bool spectrad_buffer_read(spectrad_buffer *buffer, size_t offset, void *data,
+                                       size_t bytes, spectrad_error *error);
+
+/* ---- The short-time Fourier transform ------------------------------------------------------ */
+
+#define SPECTRAD_MAX_FFT_SIZE 1048576
+#define SPECTRAD_MAX_CHANNELS 16384
+#define SPECTRAD_FLOOR_DB (-200.0)
+
+/* Little-endian and interleaved. Full scale is 1; a NaN or an infinity counts as 0. */
+typedef enum spectrad_sample_format {
+    SPECTRAD_SAMPLE_F32 = 0,
+    SPECTRAD_SAMPLE_S16 = 1,
+    SPECTRAD_SAMPLE_S24 = 2, /* packed in three bytes */
+    SPECTRAD_SAMPLE_S32 = 3,
+} spectrad_sample_format;
+
+/* The bytes of one sample of one channel; 0 for an unknown format. */
+SPECTRAD_API size_t spectrad_sample_bytes(spectrad_sample_format format);
+
+/* Periodic, as scipy.signal.get_window makes them. */
+typedef enum spectrad_window {
+    SPECTRAD_WINDOW_HANN = 0,
+    SPECTRAD_WINDOW_HAMMING = 1,
+    SPECTRAD_WINDOW_BLACKMAN = 2,
+    SPECTRAD_WINDOW_BLACKMAN_HARRIS = 3,
+    SPECTRAD_WINDOW_NUTTALL = 4,
+    SPECTRAD_WINDOW_FLATTOP = 5,
+    SPECTRAD_WINDOW_RECT = 6,
+    SPECTRAD_WINDOW_KAISER = 7, /* window_parameter is beta, 0 to 700 */
+    SPECTRAD_WINDOW_TUKEY = 8,  /* window_parameter is alpha, 0 to 1 */
+} spectrad_window;
+
+typedef enum spectrad_select {
+    SPECTRAD_SELECT_ALL = 0,
+    SPECTRAD_SELECT_LIST = 1, /* the channels in `channel_list`, in its order */
+    SPECTRAD_SELECT_MIX = 2,  /* the mean of all */
+    SPECTRAD_SELECT_SIDE = 3, /* half of the first minus the second */
+} spectrad_select;
+
+/* With X = rfft(w * x, fft_size), and c = 2, except 1 at 0 Hz and at exactly rate / 2.
+ * No dB value is below SPECTRAD_FLOOR_DB, and no value is NaN. */
+typedef enum spectrad_unit {
+    SPECTRAD_UNIT_DBFS = 0,      /* 20 log10(amplitude) */
+    SPECTRAD_UNIT_PSD = 1,       /* 10 log10(c |X|^2 / (rate * sum(w^2))) */
+    SPECTRAD_UNIT_AMPLITUDE = 2, /* c |X| / sum(w) */
+    SPECTRAD_UNIT_COMPLEX = 3,   /* X, real and imaginary parts in turn; never merged */
+} spectrad_unit;
+
+typedef enum spectrad_merge {
+    SPECTRAD_MERGE_MAX = 0,
+    SPECTRAD_MERGE_MEAN = 1, /* of power */
+} spectrad_merge;
+
+typedef enum spectrad_encoding {
+    SPECTRAD_ENCODING_F32 = 0,
+    SPECTRAD_ENCODING_U8 = 1, /* round(255 (dB - floor) / (ceiling - floor)), clamped */
+} spectrad_encoding;
+
+typedef struct spectrad_stft_params {
+    size_t size;
+
+    double rate_hz; /* needed for SPECTRAD_UNIT_PSD */
+    spectrad_sample_format sample_format;
+    uint32_t channel_count;       /* of the input; default 1 */
+    const uint32_t *channel_list; /* counted from 0; copied */
+    uint32_t channel_list_length;
+    spectrad_select select;
+
+    spectrad_window window;
+    uint32_t window_size; /* 2 to SPECTRAD_MAX_FFT_SIZE; default 2048 */
+    double window_parameter;
+    uint64_t hop_samples; /* default: a quarter of the window */
+    uint32_t fft_size;    /* zeros are appended; default window_size */
+    spectrad_unit unit;
+
+    uint64_t group_frames; /* so many frames merge into one output frame; default 1 */
+    spectrad_merge merge;
+
+    spectrad_encoding encoding;
+    double floor_db, ceiling_db; /* of U8; -120 and 0 when both are 0 */
+
+    uint64_t expected_frames; /* as for spectrad_stft_prepare; default 1 */
+} spectrad_stft_params;
+
+typedef struct spectrad_stft_info {
+    size_t size;
+    const char *transform; /* what computes it, such as "vkfft" */
+    size_t frame_bytes;    /* of one output frame: values[channels][bins], with no padding */
+    uint32_t channels;     /* as selected */
+    uint32_t bins;         /* complex pairs count once */
+} spectrad_stft_info;
+
+/* One analysis: its plan, and the unfinished group that it carries from one batch to the next.
+ * Creating one plans and checks the transform, which can take seconds unless the context has
+ * planned that size before. Destroy it only when no submitted batch uses it. */
+typedef struct spectrad_stft spectrad_stft;
+SPECTRAD_API spectrad_stft *spectrad_stft_create(spectrad_context *context,
+                                                 const spectrad_stft_params *params,
+                                                 spectrad_error *error);
+SPECTRAD_API void spectrad_stft_destroy(spectrad_stft **stft);
+SPECTRAD_API const spectrad_stft_info *spectrad_stft_describe(const spectrad_stft *stft);
+
+/* Any number of frames can be given to any analysis, but it is fastest at the numbers that it was
+ * prepared for. Preparing can take seconds, so another thread may call both of these while the
+ * analysis is in use. */
+SPECTRAD_API bool spectrad_stft_prepare(spectrad_stft *stft, uint64_t frames,
+                                        spectrad_error *error);
+SPECTRAD_API bool spectrad_stft_is_prepared(const spectrad_stft *stft, uint64_t frames);
+
+/* The output frames that spectrad_stft_run makes of so many samples. */
+SPECTRAD_API uint64_t spectrad_stft_output_frames(const spectrad_stft *stft, uint64_t sample_count);
+
+/* The simple way: analyses a whole signal in ordinary memory, in overlapping batches, and waits.
+ * Frame k starts at sample k * hop, with no padding; the last group may be short. */
+SPECTRAD_API bool spectrad_stft_run(spectrad_stft *stft, const void *samples, uint64_t sample_count,
+                                    void *output, size_t output_bytes, spectrad_error *error);
+
+/* ---- Batches: the work of many analyses in one submission ---------------------------------- */
+
+enum {
+    SPECTRAD_STFT_RESTART = 1, /* first forget what earlier frames left unfinished */
+    SPECTRAD_STFT_FLUSH = 2,   /* afterwards put out the unfinished group, however short */
+};
+
+/* The next frames of one analysis. Offsets and the stride are multiples of the sample's size for
+ * the input (of 1 for S24), and of 4 for the output, which is written in whole 4-byte words. */
+typedef struct spectrad_stft_work {
+    size_t size;
+    spectrad_stft *stft;
+    spectrad_buffer *input;
+    size_t input_offset; /* of the first frame's first sample, in bytes */
+    size_t input_stride; /* bytes from one sample of a channel to its next; default: packed */
+    spectrad_buffer *output;
+    size_t output_offset;
+    uint32_t frame_count;
+    uint32_t flags;
+} spectrad_stft_work;
+
+/* Add work, submit, collect, and use it again. With two or more in flight, upload, compute and
+ * download overlap. Batches that share an analysis are submitted in the order they were filled. */
+typedef struct spectrad_batch spectrad_batch;
+SPECTRAD_API spectrad_batch *spectrad_batch_create(spectrad_context *context,
+                                                   spectrad_error *error);
+SPECTRAD_API void spectrad_batch_destroy(spectrad_batch **batch); /* waits if it is in flight */
+
+/* Sets `output_frames`, which may be NULL, to the number of frames that this work will write.
+ * A failure changes nothing. */
+SPECTRAD_API bool spectrad_batch_add_stft(spectrad_batch *batch, const spectrad_stft_work *work,
+                                          uint32_t *output_frames, spectrad_error *error);
+
+/* A failure empties the batch; the next work of its analyses needs SPECTRAD_STFT_RESTART. */
+SPECTRAD_API bool spectrad_batch_submit(spectrad_batch *batch, spectrad_error *error);
+
+#define SPECTRAD_FOREVER UINT64_MAX
+
+/* Waits for the results. Unless it fails with SPECTRAD_ERROR_TIMEOUT, the batch is then empty. */
+SPECTRAD_API bool spectrad_batch_collect(spectrad_batch *batch, uint64_t timeout_ns,
+                                         spectrad_error *error);
+
+/* How long the batch last collected spent computing, without its transfers; 0 if unknown. */
+SPECTRAD_API uint64_t spectrad_batch_compute_ns(const spectrad_batch *batch);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,38 @@
+project(
+  'spectrad',
+  'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'optimization=2', 'debug=true'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DSPECTRAD_VERSION="@0@"'.format(meson.project_version()),
+  cc.get_supported_arguments(
+    '-Wshadow',
+    '-Wstrict-prototypes',
+    '-Wmissing-prototypes',
+    '-Wformat=2',
+    '-Wvla',
+    '-fvisibility=hidden',
+  ),
+  language: 'c',
+)
+
+includes = include_directories('include', 'daemon')
+threads = dependency('threads')
+libm = cc.find_library('m')
+jansson = dependency('jansson')
+
+# Each layer defines NAME_dep, and may use only the layers before it.
+subdir('daemon/base')
+subdir('daemon/engine')
+subdir('daemon/audio')
+subdir('daemon/stream')
+subdir('daemon/web')
+subdir('daemon/net')
+subdir('daemon/cli')
+subdir('tests')

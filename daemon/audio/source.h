@@ -1,0 +1,87 @@
+/* A source: one input, on a thread of its own, writing into a ring that the analysis reads.
+ * Samples are numbered from the source's first; one number covers all channels.
+ * Any thread may call these functions, unless they say otherwise. */
+#pragma once
+
+#include "base/settings.h"
+
+enum source_state { SOURCE_WAITING, SOURCE_RUNNING, SOURCE_ENDED };
+
+const char *source_state_name(enum source_state state);
+
+struct source_status {
+    enum source_state state; /* read before `samples`, so an ended source's count is final */
+    const char *input;       /* as shown to users; "demo" if that stands in for a missing device */
+    bool has_format;         /* once true, `format` never changes */
+    struct signal_format format;
+    uint64_t samples; /* the number of the next sample */
+    uint64_t overruns;
+    uint64_t invalid_samples; /* NaN or infinite, and stored as 0 */
+};
+
+/* What all sources share: PortAudio, and the descriptor that wakes the analysis. */
+struct audio_system;
+
+struct audio_system *audio_system_create(spectrad_error *error);
+void audio_system_destroy(struct audio_system **system); /* never waits for a frozen device */
+
+/* An eventfd that is written when a source changes its state or reaches its alarm. */
+int audio_system_wake_fd(const struct audio_system *system);
+
+struct capture_device {
+    const char *name, *host_api;
+    uint32_t channels;
+    double rate_hz;
+    bool is_default;
+};
+
+typedef void capture_device_visitor(const struct capture_device *device, void *user);
+bool audio_system_list_devices(struct audio_system *system, capture_device_visitor *visit,
+                               void *user, spectrad_error *error);
+
+struct source;
+
+/* Fails for what waiting cannot mend, such as a file that is not audio. An input that is merely
+ * not there yet gives a waiting source, and a line in the log. Copies what it needs. */
+struct source *source_start(struct audio_system *system, const struct source_settings *settings,
+                            spectrad_error *error);
+void source_stop(struct source **source);
+
+const char *source_name(const struct source *source);
+struct source_status source_status(const struct source *source);
+
+/* The rest needs `has_format`. */
+
+/* How many samples the ring keeps; a window must fit in half of that. */
+uint64_t source_capacity(const struct source *source);
+
+/* The first sample that can still be read. */
+uint64_t source_oldest(const struct source *source);
+
+/* Copies samples as they are stored. False if some were overwritten before or during the copy. */
+bool source_read(const struct source *source, uint64_t first, uint64_t count, void *destination);
+
+/* The Unix time of a sample, in seconds. */
+double source_time(const struct source *source, uint64_t sample);
+
+/* Samples that the input did not deliver while it was away, and that read as silence. */
+struct source_gap {
+    uint64_t first, end;
+};
+
+/* The first gap that ends after `sample`, if there is one. */
+bool source_next_gap(const struct source *source, uint64_t sample, struct source_gap *gap);
+
+/* The rest is for the one thread that analyses. */
+
+#define SOURCE_NEVER UINT64_MAX
+
+/* Asks for one wake-up when `samples` reaches this count. Read the status again afterwards. */
+void source_set_alarm(struct source *source, uint64_t samples);
+
+/* True for a pipe, whose writer waits for the analysis; other inputs overwrite what is unread. */
+bool source_can_be_held(const struct source *source);
+
+/* Keeps a pipe from overwriting `first` and later samples, until the next call. Returns the first
+ * sample that is really kept, which is later if `first` has gone already. */
+uint64_t source_hold(struct source *source, uint64_t first);

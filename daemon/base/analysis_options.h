@@ -1,0 +1,62 @@
+/* The options of an analysis, as a configuration section, a query or a `set` message names them,
+ * and as they take effect on a signal whose rate and channels are known. */
+#pragma once
+
+#include "spectrad.h"
+
+#include <jansson.h>
+
+/* What a source delivers. */
+struct signal_format {
+    double rate_hz;
+    uint32_t channels;
+    spectrad_sample_format sample_format;
+};
+
+enum stream_encoding { STREAM_ENCODING_F32, STREAM_ENCODING_U8, STREAM_ENCODING_JSON };
+
+/* Only the options that were named. Immutable once shared; NULL names none. */
+struct analysis_options;
+
+struct analysis_options *analysis_options_copy(const struct analysis_options *options,
+                                               spectrad_error *error);
+void analysis_options_destroy(struct analysis_options **options);
+
+/* Names one option from text, or from a JSON string, number or null (which un-names it). The error
+ * says what is allowed, or gives the nearest known name. A failure changes nothing. */
+bool analysis_options_set(struct analysis_options *options, const char *name, const char *text,
+                          spectrad_error *error);
+bool analysis_options_set_json(struct analysis_options *options, const char *name,
+                               const json_t *value, spectrad_error *error);
+
+/* Every option as it takes effect. */
+struct analysis_spec {
+    struct signal_format signal;
+    spectrad_stft_params stft; /* complete, with no zero standing for a default; owns its list */
+    uint32_t channels;         /* as selected */
+    uint32_t bins;
+    uint64_t step_samples; /* between the frames that are sent */
+    double fps;
+    enum stream_encoding encoding;
+    int64_t backlog_ns;
+};
+
+/* Lays what a client `asked` over what is `configured`, over the defaults, and checks the options
+ * against each other and the signal. Clear the spec afterwards. */
+bool analysis_spec_resolve(struct analysis_spec *spec, const struct analysis_options *configured,
+                           const struct analysis_options *asked, const struct signal_format *signal,
+                           spectrad_error *error);
+void analysis_spec_clear(struct analysis_spec *spec);
+
+/* The checks of analysis_spec_resolve that need no signal. */
+bool analysis_options_check(const struct analysis_options *configured,
+                            const struct analysis_options *asked, spectrad_error *error);
+
+/* Whether the engine computes the same bytes for both, so that one analysis can serve them. */
+bool analysis_spec_same_work(const struct analysis_spec *a, const struct analysis_spec *b);
+
+/* channels * rate / hop * N log2 N, which `limits.work` compares. */
+double analysis_spec_cost(const struct analysis_spec *spec);
+
+/* Adds the members of a `format` message to `object`, all but `type`, `id` and `source`. */
+bool analysis_spec_describe(const struct analysis_spec *spec, json_t *object);

@@ -1,0 +1,78 @@
+/* The configuration as it takes effect: an immutable snapshot, counted by reference. */
+#pragma once
+
+#include "base/analysis_options.h"
+
+#include <stdio.h>
+
+struct text_list {
+    char **items;
+    size_t count;
+};
+
+struct listen_address {
+    char *host; /* a name or an address, without brackets */
+    uint16_t port;
+};
+
+struct server_settings {
+    struct listen_address listen;
+    bool is_public;
+    struct text_list hosts, origins;
+};
+
+struct compute_settings {
+    spectrad_backend backend;
+    char *device; /* NULL for auto */
+    int64_t batch_wait_ns;
+    uint64_t memory_bytes;
+};
+
+struct limit_settings {
+    uint64_t clients, analyses;
+    double work;
+};
+
+enum input_kind { INPUT_DEVICE, INPUT_FILE, INPUT_PIPE, INPUT_DEMO };
+
+struct input_address {
+    enum input_kind kind;
+    char *argument; /* a device's name, an absolute path or "-"; NULL for the demo */
+    char *text;     /* KIND:ARGUMENT, as shown to users */
+};
+
+struct source_settings {
+    char *name;
+    struct input_address input;
+    bool may_use_demo; /* no input was configured at all */
+    double rate_hz;    /* 0: the input's own */
+    uint64_t channels; /* 0: the input's own */
+    spectrad_sample_format sample_format;
+    bool loop;
+    struct analysis_options *analysis; /* [analysis], with this section's options laid over it */
+};
+
+struct settings {
+    char *path; /* of the file that was read; NULL if there was none */
+    struct server_settings server;
+    struct compute_settings compute;
+    struct limit_settings limits;
+    struct analysis_options *analysis;
+    struct source_settings *sources; /* in the file's order; at least one */
+    size_t source_count;
+};
+
+/* What the command line says. It is kept, so that a reload applies it again. */
+struct settings_origin {
+    const char *path;             /* -c; NULL: the usual places */
+    const char *const *overrides; /* each SECTION.KEY=VALUE */
+    size_t override_count;
+    const char *input; /* replaces the first source's input; a bare path is a file */
+};
+
+const struct settings *settings_load(const struct settings_origin *origin, spectrad_error *error);
+const struct settings *settings_ref(const struct settings *settings);
+void settings_unref(const struct settings **settings);
+
+/* Prints INI that loads to the same settings. */
+void settings_print(const struct settings *settings, FILE *output);

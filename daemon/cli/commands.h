@@ -1,0 +1,18 @@
+/* The commands, one file each. `main` parses the command line and loads the settings. */
+#pragma once
+
+#include "base/settings.h"
+
+enum exit_status { EXIT_OK = 0, EXIT_RUNTIME = 1, EXIT_USAGE = 2 };
+
+struct invocation {
+    struct settings_origin origin;
+    const struct settings *settings;
+    bool json; /* --json */
+};
+
+/* Each logs its own errors. */
+enum exit_status command_serve(const struct invocation *invocation);
+enum exit_status command_check(const struct invocation *invocation);
+enum exit_status command_devices(const struct invocation *invocation);
+enum exit_status command_bench(const struct invocation *invocation);

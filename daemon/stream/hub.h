@@ -1,0 +1,79 @@
+/* The live analyses and their subscribers. The hub runs the analysis and planning threads, and does
+ * no I/O. Only the network thread calls these functions. */
+#pragma once
+
+#include "audio/source.h"
+
+struct hub_params {
+    const struct settings *settings;
+    spectrad_context *engine;
+    struct audio_system *audio;
+    struct source *const *sources; /* one for each of the settings' sources */
+};
+
+struct hub;
+
+struct hub *hub_create(const struct hub_params *params, spectrad_error *error);
+
+/* False, with nothing freed, if a plan is still compiling after `wait_ns`: that cannot be
+ * interrupted, so a caller that must end on time leaves the process without tidying up. */
+bool hub_destroy(struct hub **hub, int64_t wait_ns);
+
+/* `wake` is called from other threads when hub_dispatch has something to do. Once this returns,
+ * the one set before is no longer called. */
+void hub_set_waker(struct hub *hub, void (*wake)(void *user), void *user);
+
+/* Takes in new results, and calls `has_output` for the subscribers that now have something to send.
+ * Returns how long it may be left alone if nothing wakes it, or -1 for no limit. */
+int64_t hub_dispatch(struct hub *hub, void (*has_output)(void *owner));
+
+struct hub_status {
+    const spectrad_device_info *device;
+    bool can_analyse;
+    uint64_t frames, submissions;
+    size_t clients, analyses;
+};
+
+struct hub_status hub_status(const struct hub *hub);
+
+/* A subscriber: one client's options, and its place in the frames. */
+struct subscriber;
+
+/* Takes over `options`; a NULL `source` is the first. A refusal is SPECTRAD_ERROR_LIMIT past a
+ * limit. Look for output straight afterwards, and after subscriber_receive. */
+struct subscriber *hub_subscribe(struct hub *hub, const char *source,
+                                 struct analysis_options *options, void *owner,
+                                 spectrad_error *error);
+void hub_unsubscribe(struct subscriber **subscriber);
+
+/* Handles a whole text message from the client. A bad one is answered with an `error` message. */
+void subscriber_receive(struct subscriber *subscriber, const char *text, size_t length);
+
+/* Answers a message that could not be handed over, such as one that is too long. */
+void subscriber_report(struct subscriber *subscriber, const spectrad_error *error);
+
+/* True while so many answers wait that the caller should stop reading from this client. */
+bool subscriber_is_congested(const struct subscriber *subscriber);
+
+#define PIECE_HEADROOM 16
+#define PIECE_MAX_BYTES 65536
+
+/* A message, or part of a long one, in memory that all subscribers share. */
+struct piece {
+    unsigned char *bytes; /* the sink may overwrite the PIECE_HEADROOM bytes before these */
+    size_t length;
+    bool binary, first, last;
+};
+
+typedef bool piece_sink(const struct piece *piece, void *user);
+
+enum send_result {
+    SEND_DONE,          /* nothing more waits */
+    SEND_MORE,          /* call again when the socket can take more */
+    SEND_FAILED,        /* the sink returned false */
+    SEND_CLOSE_REFUSED, /* an `error` has gone out, and the stream cannot go on */
+    SEND_CLOSE_LIMIT,   /* the same, past a limit */
+};
+
+/* Gives the sink the subscriber's next piece, if it has one. */
+enum send_result subscriber_send(struct subscriber *subscriber, piece_sink *sink, void *user);

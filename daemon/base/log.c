@@ -1,0 +1,79 @@
+#include "base/log.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { MESSAGE_BYTES = 1000, ESCAPED_BYTES = sizeof "\\xff" - 1 };
+#define THROTTLE_NS (10 * NS_PER_S)
+
+static bool is_control(const char *character, size_t length)
+{
+    unsigned char lead = (unsigned char)character[0];
+    if (length == 1)
+        return lead < ' ' || lead == 0x7F;
+    return lead == 0xC2 && (unsigned char)character[1] < 0xA0; /* terminals obey C1 codes too */
+}
+
+static void escape(char *escaped, const char *text)
+{
+    const char *end = text + strlen(text);
+    while (text < end) {
+        size_t length = utf8_character_length(text, (size_t)(end - text));
+        if (length == 0 || is_control(text, length)) {
+            escaped += snprintf(escaped, ESCAPED_BYTES + 1, "\\x%02x", (unsigned char)*text++);
+        } else {
+            escaped = mempcpy(escaped, text, length);
+            text += length;
+        }
+    }
+    *escaped = '\0';
+}
+
+__attribute__((format(printf, 3, 0))) static void
+write_line(enum log_level level, uint64_t left_out, const char *format, va_list arguments)
+{
+    static const char *const labels[] = {
+        [LOG_LEVEL_ERROR] = "error: ",
+        [LOG_LEVEL_WARNING] = "warning: ",
+        [LOG_LEVEL_INFO] = "",
+    };
+    int callers_errno = errno;
+    char message[MESSAGE_BYTES], escaped[MESSAGE_BYTES * ESCAPED_BYTES], note[64] = "";
+    vsnprintf(message, sizeof message, format, arguments);
+    escape(escaped, message);
+    if (left_out > 0)
+        snprintf(note, sizeof note, " (%" PRIu64 " more like this were left out)", left_out);
+    /* One call, so that the lines of two threads never mix. */
+    fprintf(stderr, "spectrad: %s%s%s\n", labels[level], escaped, note);
+    errno = callers_errno;
+}
+
+void log_message(enum log_level level, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(level, 0, format, arguments);
+    va_end(arguments);
+}
+
+void log_throttled(struct log_throttle *throttle, enum log_level level, const char *format, ...)
+{
+    int64_t now_ns = monotonic_ns();
+    int64_t quiet_until_ns = atomic_load(&throttle->quiet_until_ns);
+    if (now_ns < quiet_until_ns ||
+        !atomic_compare_exchange_strong(&throttle->quiet_until_ns, &quiet_until_ns,
+                                        now_ns + THROTTLE_NS)) {
+        atomic_fetch_add(&throttle->suppressed, 1);
+        return;
+    }
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(level, atomic_exchange(&throttle->suppressed, 0), format, arguments);
+    va_end(arguments);
+}

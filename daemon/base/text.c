@@ -1,0 +1,135 @@
+#include "base/text.h"
+
+#include "base/macros.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#define NO_BREAK_SPACE "\xC2\xA0"
+enum { LONGEST_COMPARED_WORD = 48 };
+
+size_t utf8_character_length(const char *bytes, size_t available)
+{
+    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+    if (available == 0)
+        return 0;
+    unsigned char lead = (unsigned char)bytes[0];
+    if (lead < 0x80)
+        return 1;
+    size_t length = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
+    if (lead < 0xC0 || lead > 0xF4 || length > available)
+        return 0;
+    uint32_t code = lead & (0x7FU >> length);
+    for (size_t i = 1; i < length; i++) {
+        unsigned char next = (unsigned char)bytes[i];
+        if ((next & 0xC0) != 0x80)
+            return 0;
+        code = code << 6 | (next & 0x3FU);
+    }
+    bool is_surrogate = code >= 0xD800 && code <= 0xDFFF;
+    return code < smallest[length] || code > 0x10FFFF || is_surrogate ? 0 : length;
+}
+
+static size_t space_length(const char *text)
+{
+    if (*text == ' ' || (*text >= '\t' && *text <= '\r'))
+        return 1;
+    return strncmp(text, NO_BREAK_SPACE, 2) == 0 ? 2 : 0;
+}
+
+const char *text_skip_space(const char *text)
+{
+    while (space_length(text) > 0)
+        text += space_length(text);
+    return text;
+}
+
+char *text_trim(char *text)
+{
+    text += text_skip_space(text) - text;
+    size_t kept = 0;
+    for (size_t i = 0; text[i]; i += MAX(space_length(text + i), 1))
+        if (space_length(text + i) == 0)
+            kept = i + 1;
+    text[kept] = '\0';
+    return text;
+}
+
+static int fold_case(char letter)
+{
+    return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
+}
+
+const char *text_after_prefix(const char *text, const char *prefix)
+{
+    for (; *prefix; text++, prefix++)
+        if (fold_case(*text) != fold_case(*prefix))
+            return NULL;
+    return text;
+}
+
+bool text_same_word(const char *a, const char *b)
+{
+    const char *rest = text_after_prefix(a, b);
+    return rest && !*rest;
+}
+
+struct excerpt text_excerpt(const char *text)
+{
+    struct excerpt excerpt;
+    size_t length = strnlen(text, sizeof excerpt.text);
+    bool is_cut = length == sizeof excerpt.text;
+    if (is_cut) {
+        length -= sizeof "...";
+        while (length > 0 && ((unsigned char)text[length] & 0xC0) == 0x80)
+            length--;
+    }
+    snprintf(excerpt.text, sizeof excerpt.text, "%.*s%s", (int)length, text, is_cut ? "..." : "");
+    return excerpt;
+}
+
+void text_append(char *buffer, size_t capacity, const char *format, ...)
+{
+    size_t length = strlen(buffer);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(buffer + length, capacity - length, format, arguments);
+    va_end(arguments);
+}
+
+/* Insertions, deletions, changes and swaps of neighbours count one each. */
+static size_t edit_distance(const char *a, const char *b)
+{
+    size_t a_length = strnlen(a, LONGEST_COMPARED_WORD);
+    size_t b_length = strnlen(b, LONGEST_COMPARED_WORD);
+    size_t cost[LONGEST_COMPARED_WORD + 1][LONGEST_COMPARED_WORD + 1] = {{0}};
+    for (size_t i = 0; i <= a_length; i++) {
+        for (size_t j = 0; j <= b_length; j++) {
+            if (i == 0 || j == 0) {
+                cost[i][j] = i + j;
+                continue;
+            }
+            size_t best = cost[i - 1][j - 1] + (fold_case(a[i - 1]) != fold_case(b[j - 1]));
+            best = MIN(best, MIN(cost[i - 1][j], cost[i][j - 1]) + 1);
+            if (i > 1 && j > 1 && fold_case(a[i - 1]) == fold_case(b[j - 2]) &&
+                fold_case(a[i - 2]) == fold_case(b[j - 1]))
+                best = MIN(best, cost[i - 2][j - 2] + 1);
+            cost[i][j] = best;
+        }
+    }
+    return cost[a_length][b_length];
+}
+
+void nearest_word_offer(struct nearest_word *search, const char *candidate)
+{
+    /* One word within the other, as "hop" in "hop_size", ranks between one edit and two. */
+    size_t distance = 2 * edit_distance(search->word, candidate);
+    bool overlaps = strcasestr(candidate, search->word) || strcasestr(search->word, candidate);
+    if (overlaps && strnlen(search->word, 3) == 3)
+        distance = MIN(distance, 3);
+    if (!search->best || distance < search->distance) {
+        search->best = candidate;
+        search->distance = distance;
+    }
+}

@@ -1,0 +1,35 @@
+/* Small helpers for text that came from a user. */
+#pragma once
+
+#include "spectrad.h"
+
+/* The length of the valid UTF-8 character at the start of `bytes`; 0 if there is none. */
+size_t utf8_character_length(const char *bytes, size_t available);
+
+/* Cuts white space, no-break spaces included, from both ends, in place. */
+char *text_trim(char *text);
+const char *text_skip_space(const char *text);
+
+/* Equality that ignores the case of ASCII letters, whatever the locale. */
+bool text_same_word(const char *a, const char *b);
+
+/* What follows `prefix` (in any letter case) in `text`, or NULL. */
+const char *text_after_prefix(const char *text, const char *prefix);
+
+/* A user's text, cut short enough that the rest of a message keeps its room. */
+struct excerpt {
+    char text[72];
+};
+struct excerpt text_excerpt(const char *text);
+
+/* Appends to the string in `buffer`, and drops what does not fit. */
+void text_append(char *buffer, size_t capacity, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Finds the known word that a misspelt one most resembles: set `word`, then offer each. */
+struct nearest_word {
+    const char *word;
+    const char *best;
+    size_t distance;
+};
+void nearest_word_offer(struct nearest_word *search, const char *candidate);

@@ -1,0 +1,101 @@
+"""A running daemon."""
+
+import os
+import re
+import signal
+import subprocess
+from pathlib import Path
+from urllib.parse import quote, urlencode
+
+from . import http_client
+from .feeder import Feeder
+from .reports import assert_no_reports
+from .stream_client import StreamClient
+from .waiting import PATIENCE_S, wait_until
+
+
+class Daemon:
+    """Made by Sandbox.serve."""
+
+    def __init__(self, command, directory, environment, log_path, config_path):
+        self.config_path = config_path
+        self.host = self.port = self.url = None
+        self._log_path = log_path
+        self._clients = []
+        self._stopped = False
+        reading_end, writing_end = os.pipe()
+        with open(log_path, "wb") as log:
+            self.process = subprocess.Popen(
+                command, cwd=directory, env=environment, stdin=reading_end, stdout=log, stderr=log,
+            )
+        os.close(reading_end)
+        self.stdin = Feeder(descriptor=writing_end)
+
+    @property
+    def log(self):
+        """Standard error and standard output so far."""
+        return self._log_path.read_text(errors="replace")
+
+    def wait_for_log(self, pattern, timeout=PATIENCE_S):
+        """Returns the match of a regular expression."""
+        def search():
+            alive = self.process.poll() is None
+            match = re.search(pattern, self.log)
+            assert match or alive, f"exit status {self.process.returncode}:\n{self.log}"
+            return match
+
+        return wait_until(search, f"{pattern!r} in the log", timeout)
+
+    def wait_until_listening(self):
+        match = self.wait_for_log(r"listening on (http://\[?([^\s\]]+)\]?:(\d+))\D")
+        self.url, self.host, self.port = match[1], match[2], int(match[3])
+
+    def request(self, method, path, headers=None, body=None):
+        return http_client.request(self.host, self.port, method, path, headers, body)
+
+    def get(self, path, headers=None):
+        return self.request("GET", path, headers)
+
+    def status(self):
+        response = self.get("/v1/status")
+        assert response.status == 200, response.text
+        return response.json()
+
+    def source(self, name=None):
+        """A source's entry in the status; by default the first."""
+        return next(each for each in self.status()["sources"] if name in (None, each["name"]))
+
+    def connect(self, query="", headers=None):
+        """Opens a stream with the query exactly as given, and reads nothing from it yet."""
+        client = StreamClient(f"{self.url}/v1/stream{'?' if query else ''}{query}", headers)
+        self._clients.append(client)
+        return client
+
+    def stream(self, **options):
+        """Opens a stream and waits for its format: it misses no sample written afterwards."""
+        client = self.connect(urlencode(options, quote_via=quote))
+        client.expect("format")
+        return client
+
+    def resident_bytes(self):
+        pages = int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1])
+        return pages * os.sysconf("SC_PAGE_SIZE")
+
+    def stop(self, signal_number=signal.SIGTERM, timeout=20):
+        """Fails unless the daemon ends with status 0, and with no report in its output."""
+        if self._stopped:
+            return
+        self._stopped = True
+        self.process.send_signal(signal_number)
+        try:
+            status = self.process.wait(timeout)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            self.process.wait()
+            status = f"none within {timeout} s"
+        self.stdin.abandon()
+        for client in self._clients:
+            client.close()
+        assert_no_reports(self.log)
+        print(self.log[-4000:])  # pytest shows it if the test has failed.
+        assert status == 0, f"exit status {status}:\n{self.log[-4000:]}"

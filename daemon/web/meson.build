@@ -1,1 +1,12 @@
-web_dep = declare_dependency()
+web_files = files(
+  'icon.svg',
+  'index.html',
+)
+
+web_asset_table = custom_target(
+  input: web_files,
+  output: 'web_asset_table.h',
+  command: [find_program('embed.py'), '@OUTPUT@', '@INPUT@'],
+)
+web_lib = static_library('web', 'assets.c', web_asset_table, include_directories: includes)
+web_dep = declare_dependency(link_with: web_lib, include_directories: includes)

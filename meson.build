@@ -30,6 +30,7 @@ jansson = dependency('jansson')
 # Each layer defines NAME_dep, and may use only the layers before it.
 subdir('daemon/base')
 subdir('daemon/engine')
+subdir('daemon/codec')
 subdir('daemon/audio')
 subdir('daemon/stream')
 subdir('daemon/web')

@@ -1,0 +1,86 @@
+/* What an input implements, and what its source offers it in return. Private to this layer. */
+#pragma once
+
+#include "audio/ring.h"
+#include "audio/source.h"
+#include "audio/timeline.h"
+#include "base/clock.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+struct input_driver {
+    size_t state_bytes; /* of `state`, which starts as zeros */
+    bool can_be_held;
+    /* On the caller's thread; fails only for what waiting cannot mend. */
+    bool (*open)(struct source *source, void *state, spectrad_error *error);
+    /* On the source's thread, until the input ends or the source is stopping. */
+    void (*run)(struct source *source, void *state);
+    /* Also after an `open` that failed. May be NULL. */
+    void (*close)(struct source *source, void *state);
+};
+
+extern const struct input_driver demo_driver, device_driver, file_driver, pipe_driver;
+
+#define INPUT_RETRY_NS (250 * NS_PER_MS)
+#define SOURCE_GAPS_KEPT 64
+
+struct source {
+    struct audio_system *system;
+    struct source_settings settings;
+    const struct input_driver *driver;
+    void *driver_state;
+    pthread_t thread;
+    atomic_int references; /* the owner's and the thread's */
+    int nudge_fd;          /* interrupts `source_wait` */
+    atomic_bool stopping;
+    spectrad_error last_complaint;
+
+    /* Written once, before `has_format`. */
+    struct signal_format format;
+    size_t sample_bytes;    /* of all channels */
+    uint64_t capacity;      /* samples that stay readable, even while a piece is written */
+    uint64_t piece_samples; /* the most that one claim takes */
+    struct ring *ring;
+    atomic_bool has_format;
+
+    _Atomic enum source_state state;
+    atomic_bool demo_stands_in;
+    _Atomic uint64_t overruns, invalid_samples;
+    _Atomic uint64_t alarm;
+    _Atomic uint64_t sleeps_until; /* the sample at which a player wakes by itself; else 0 */
+
+    pthread_mutex_t lock; /* guards the rest; the audio callback never takes it */
+    struct timeline timeline;
+    struct source_gap gaps[SOURCE_GAPS_KEPT]; /* the newest, in a circle */
+    uint64_t gap_count;
+    uint64_t hold;
+    bool writer_is_held;
+};
+
+/* Checks the format against the limits and the configured analysis, and makes the ring. Once. */
+bool source_set_format(struct source *source, struct signal_format format, spectrad_error *error);
+void source_set_state(struct source *source, enum source_state state);
+
+/* Makes the source wait, and logs why unless that was the last complaint too. */
+void source_complain(struct source *source, const spectrad_error *cause);
+
+/* Sleeps until `fd` can be read (then true), the time is up, or the source is nudged or stopped.
+ * A negative `fd` or `timeout_ns` means none. */
+bool source_wait(struct source *source, int fd, int64_t timeout_ns);
+
+/* Says that sample 0 is now. */
+void source_start_time(struct source *source);
+void source_steer_time(struct source *source, uint64_t sample, double observed_s);
+
+/* Room for 1 to `count` samples. Safe on the audio thread. */
+struct ring_span source_claim(struct source *source, uint64_t count);
+
+/* Room that spares the held samples, after waiting for it; none if the source is stopping. */
+struct ring_span source_claim_unheld(struct source *source);
+
+/* Cleans and publishes the samples of a claim, and rings the alarm. Safe on the audio thread. */
+void source_publish(struct source *source, struct ring_span filled);
+
+/* Publishes silence up to sample `end`, as a gap. */
+void source_publish_gap(struct source *source, uint64_t end);

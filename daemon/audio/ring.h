@@ -1,0 +1,33 @@
+/* The newest samples of a signal, for one writer and any number of readers, without a lock.
+ * The writer never waits: a reader copies first, and then learns whether it was overtaken.
+ * All but create and destroy are safe on the audio thread. */
+#pragma once
+
+#include "spectrad.h"
+
+struct ring;
+
+/* A sample covers all channels. Memory is taken from the system as the ring fills. */
+struct ring *ring_create(uint64_t slots, size_t sample_bytes, spectrad_error *error);
+void ring_destroy(struct ring **ring);
+
+uint64_t ring_oldest(const struct ring *ring); /* the first sample that can be read */
+uint64_t ring_end(const struct ring *ring);    /* the number of the next one */
+
+/* False if a sample is not there yet, or was overwritten before or during the copy. */
+bool ring_read(struct ring *ring, uint64_t first, uint64_t count, void *destination);
+
+/* The rest is for the writer. */
+
+struct ring_span {
+    uint8_t *bytes;
+    uint64_t count;
+};
+
+/* Room for the next `count` samples, or for those that fit before the memory wraps. What lay there
+ * is gone from now on. Bytes that are written but not published stay for the next claim. */
+struct ring_span ring_claim(struct ring *ring, uint64_t count);
+void ring_publish(struct ring *ring, uint64_t count);
+
+/* Publishes zeros; any number costs at most one round. */
+void ring_publish_silence(struct ring *ring, uint64_t count);

@@ -1,0 +1,221 @@
+/* A source's life, and its side that faces the analysis. source_writer.c faces the input. */
+#include "audio/input.h"
+#include "audio/system.h"
+#include "audio/thread.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "base/macros.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+static const struct input_driver *const drivers[] = {
+    [INPUT_DEVICE] = &device_driver,
+    [INPUT_FILE] = &file_driver,
+    [INPUT_PIPE] = &pipe_driver,
+    [INPUT_DEMO] = &demo_driver,
+};
+
+const char *source_state_name(enum source_state state)
+{
+    static const char *const names[] = {
+        [SOURCE_WAITING] = "waiting",
+        [SOURCE_RUNNING] = "running",
+        [SOURCE_ENDED] = "ended",
+    };
+    return names[state];
+}
+
+static bool copy_settings(struct source_settings *copy, const struct source_settings *settings,
+                          spectrad_error *error)
+{
+    *copy = *settings;
+    copy->name = strdup(settings->name);
+    copy->input.text = strdup(settings->input.text);
+    copy->input.argument = strdup(settings->input.argument ? settings->input.argument : "");
+    copy->analysis = analysis_options_copy(settings->analysis, error);
+    return (copy->name && copy->input.text && copy->input.argument && copy->analysis) ||
+           fail_memory(error);
+}
+
+static void unref(struct source *source)
+{
+    if (--source->references > 0)
+        return;
+    ring_destroy(&source->ring);
+    if (source->nudge_fd >= 0)
+        close(source->nudge_fd);
+    pthread_mutex_destroy(&source->lock);
+    analysis_options_destroy(&source->settings.analysis);
+    free(source->settings.input.argument);
+    free(source->settings.input.text);
+    free(source->settings.name);
+    free(source->driver_state);
+    audio_system_destroy(&source->system);
+    free(source);
+}
+
+static void close_input(struct source *source)
+{
+    if (source->driver->close)
+        source->driver->close(source, source->driver_state);
+}
+
+static void *run_input(void *argument)
+{
+    struct source *source = argument;
+    source->driver->run(source, source->driver_state);
+    close_input(source);
+    if (!source->stopping) {
+        log_info("source %s: %s has ended", source_name(source), source->settings.input.text);
+        source_set_state(source, SOURCE_ENDED);
+    }
+    unref(source);
+    return NULL;
+}
+
+static bool start_input(struct source *source, spectrad_error *error)
+{
+    if (source->nudge_fd < 0)
+        return fail_errno(error, SPECTRAD_ERROR_SYSTEM, "cannot make an event descriptor");
+    source->driver_state = calloc(1, MAX(source->driver->state_bytes, 1));
+    if (!source->driver_state)
+        return fail_memory(error);
+
+    source->references++;
+    if (source->driver->open(source, source->driver_state, error) &&
+        audio_thread_start(&source->thread, "input", run_input, source, error))
+        return true;
+    source->references--;
+    close_input(source);
+    return false;
+}
+
+struct source *source_start(struct audio_system *system, const struct source_settings *settings,
+                            spectrad_error *error)
+{
+    struct source *source = calloc(1, sizeof *source);
+    if (!source) {
+        fail_memory(error);
+        return NULL;
+    }
+    source->system = audio_system_ref(system);
+    source->driver = drivers[settings->input.kind];
+    source->references = 1;
+    source->alarm = SOURCE_NEVER;
+    source->hold = SOURCE_NEVER;
+    source->nudge_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    pthread_mutex_init(&source->lock, NULL);
+
+    if (copy_settings(&source->settings, settings, error) && start_input(source, error))
+        return source;
+    fail_within(error, "source %s", settings->name);
+    unref(source);
+    return NULL;
+}
+
+void source_stop(struct source **handle)
+{
+    struct source *source = *handle;
+    if (!source)
+        return;
+    source->stopping = true;
+    eventfd_write(source->nudge_fd, 1);
+    if (!audio_thread_join_or_leave(source->thread))
+        log_warning("source %s: %s does not answer, and is left behind", source_name(source),
+                    source->settings.input.text);
+    unref(source);
+    *handle = NULL;
+}
+
+const char *source_name(const struct source *source)
+{
+    return source->settings.name;
+}
+
+struct source_status source_status(const struct source *source)
+{
+    struct source_status status = {.state = source->state};
+    status.has_format = source->has_format;
+    status.input = source->demo_stands_in ? "demo" : source->settings.input.text;
+    if (status.has_format) {
+        status.format = source->format;
+        status.samples = ring_end(source->ring);
+    }
+    status.overruns = source->overruns;
+    status.invalid_samples = source->invalid_samples;
+    return status;
+}
+
+uint64_t source_capacity(const struct source *source)
+{
+    return source->capacity;
+}
+
+uint64_t source_oldest(const struct source *source)
+{
+    return ring_oldest(source->ring);
+}
+
+bool source_read(const struct source *source, uint64_t first, uint64_t count, void *destination)
+{
+    return ring_read(source->ring, first, count, destination);
+}
+
+/* Taking the lock changes nothing that a caller can see. */
+static pthread_mutex_t *lock_of(const struct source *source)
+{
+    return (pthread_mutex_t *)&source->lock;
+}
+
+double source_time(const struct source *source, uint64_t sample)
+{
+    pthread_mutex_lock(lock_of(source));
+    double time_s = timeline_time(&source->timeline, sample);
+    pthread_mutex_unlock(lock_of(source));
+    return time_s;
+}
+
+bool source_next_gap(const struct source *source, uint64_t sample, struct source_gap *gap)
+{
+    bool found = false;
+    pthread_mutex_lock(lock_of(source));
+    for (uint64_t age = 1; age <= MIN(source->gap_count, SOURCE_GAPS_KEPT); age++) {
+        const struct source_gap *older =
+            &source->gaps[(source->gap_count - age) % SOURCE_GAPS_KEPT];
+        if (older->end <= sample)
+            break;
+        *gap = *older;
+        found = true;
+    }
+    pthread_mutex_unlock(lock_of(source));
+    return found;
+}
+
+void source_set_alarm(struct source *source, uint64_t samples)
+{
+    source->alarm = samples;
+    if (samples < source->sleeps_until)
+        eventfd_write(source->nudge_fd, 1);
+}
+
+bool source_can_be_held(const struct source *source)
+{
+    return source->driver->can_be_held;
+}
+
+/* The writer claims under the same lock, so no claim slips in between the look and the hold. */
+uint64_t source_hold(struct source *source, uint64_t first)
+{
+    pthread_mutex_lock(&source->lock);
+    uint64_t oldest = source->has_format ? ring_oldest(source->ring) : 0;
+    uint64_t kept = MAX(first, oldest);
+    bool frees_writer = source->writer_is_held && kept > source->hold;
+    source->hold = kept;
+    pthread_mutex_unlock(&source->lock);
+    if (frees_writer)
+        eventfd_write(source->nudge_fd, 1);
+    return kept;
+}

@@ -1,0 +1,201 @@
+/* The side of a source that faces its input. */
+#include "audio/input.h"
+#include "audio/system.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "base/macros.h"
+
+#include <math.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/eventfd.h>
+
+#define MIN_RATE_HZ 1.0
+#define MAX_RATE_HZ 100e6
+#define MAX_CHANNELS 16384
+
+#define STALL_S 20.0 /* the longest that making a plan should keep the analysis from reading */
+#define USUAL_RING_BYTES (256 * MIB)
+#define MAX_RING_BYTES (4 * GIB)
+#define CONFIGURED_WINDOWS_KEPT 4
+#define PIECE_BYTES MIB
+
+static bool check_limits(const struct signal_format *format, spectrad_error *error)
+{
+    if (!(format->rate_hz >= MIN_RATE_HZ && format->rate_hz <= MAX_RATE_HZ))
+        return fail(error, SPECTRAD_ERROR_LIMIT,
+                    "the rate is %.10g Hz, but must be 1 Hz to 100 MHz", format->rate_hz);
+    if (format->channels < 1 || format->channels > MAX_CHANNELS)
+        return fail(error, SPECTRAD_ERROR_LIMIT, "there are %u channels, but must be 1 to %d",
+                    format->channels, MAX_CHANNELS);
+    return true;
+}
+
+static bool choose_capacity(struct source *source, spectrad_error *error)
+{
+    struct analysis_spec spec = {0};
+    if (!analysis_spec_resolve(&spec, source->settings.analysis, NULL, &source->format, error))
+        return false;
+    uint32_t window_size = spec.stft.window_size;
+    analysis_spec_clear(&spec);
+
+    uint64_t needed = (uint64_t)CONFIGURED_WINDOWS_KEPT * window_size;
+    if (needed * source->sample_bytes > MAX_RING_BYTES)
+        return fail(error, SPECTRAD_ERROR_LIMIT,
+                    "windows of %u samples on %u channels need a buffer of %.1f GiB, and the most "
+                    "is %.0f GiB; lower window_size or channels",
+                    window_size, source->format.channels,
+                    (double)(needed * source->sample_bytes) / GIB, (double)MAX_RING_BYTES / GIB);
+
+    uint64_t wanted = (uint64_t)fmax(2.0 * SPECTRAD_MAX_FFT_SIZE, STALL_S * source->format.rate_hz);
+    uint64_t affordable = MIN(wanted, USUAL_RING_BYTES / source->sample_bytes);
+    source->capacity = MAX(needed, affordable);
+    return true;
+}
+
+static void wake_analysis(const struct source *source)
+{
+    eventfd_write(source->system->wake_fd, 1);
+}
+
+bool source_set_format(struct source *source, struct signal_format format, spectrad_error *error)
+{
+    if (!check_limits(&format, error))
+        return false;
+    source->format = format;
+    source->sample_bytes = format.channels * spectrad_sample_bytes(format.sample_format);
+    source->piece_samples = PIECE_BYTES / source->sample_bytes;
+    if (!choose_capacity(source, error))
+        return false;
+    source->ring =
+        ring_create(source->capacity + source->piece_samples, source->sample_bytes, error);
+    if (!source->ring)
+        return false;
+    source_start_time(source);
+    source->has_format = true;
+    wake_analysis(source);
+    return true;
+}
+
+void source_set_state(struct source *source, enum source_state state)
+{
+    if (atomic_exchange(&source->state, state) == state)
+        return;
+    if (state == SOURCE_RUNNING && source->last_complaint.code != SPECTRAD_OK) {
+        log_info("source %s: %s is running", source_name(source), source_status(source).input);
+        source->last_complaint = (spectrad_error){0};
+    }
+    wake_analysis(source);
+}
+
+void source_complain(struct source *source, const spectrad_error *cause)
+{
+    if (strcmp(cause->message, source->last_complaint.message) != 0)
+        log_warning("source %s is waiting: %s", source_name(source), cause->message);
+    source->last_complaint = *cause;
+    source_set_state(source, SOURCE_WAITING);
+}
+
+bool source_wait(struct source *source, int fd, int64_t timeout_ns)
+{
+    struct pollfd watched[] = {{.fd = fd, .events = POLLIN},
+                               {.fd = source->nudge_fd, .events = POLLIN}};
+    struct timespec timeout = {timeout_ns / NS_PER_S, timeout_ns % NS_PER_S};
+    if (source->stopping ||
+        ppoll(watched, COUNT_OF(watched), timeout_ns < 0 ? NULL : &timeout, NULL) <= 0)
+        return false;
+    eventfd_t nudges;
+    if (watched[1].revents)
+        eventfd_read(source->nudge_fd, &nudges);
+    return watched[0].revents != 0;
+}
+
+void source_start_time(struct source *source)
+{
+    pthread_mutex_lock(&source->lock);
+    source->timeline = (struct timeline){.rate_hz = source->format.rate_hz,
+                                         .anchor_s = (double)unix_ns() / NS_PER_S};
+    pthread_mutex_unlock(&source->lock);
+}
+
+void source_steer_time(struct source *source, uint64_t sample, double observed_s)
+{
+    pthread_mutex_lock(&source->lock);
+    timeline_steer(&source->timeline, sample, observed_s);
+    pthread_mutex_unlock(&source->lock);
+}
+
+struct ring_span source_claim(struct source *source, uint64_t count)
+{
+    return ring_claim(source->ring, MIN(count, source->piece_samples));
+}
+
+static uint64_t room_before_hold(const struct source *source)
+{
+    uint64_t end = ring_end(source->ring);
+    uint64_t held = source->hold < end ? end - source->hold : 0;
+    return source->capacity + source->piece_samples - held;
+}
+
+struct ring_span source_claim_unheld(struct source *source)
+{
+    while (!source->stopping) {
+        pthread_mutex_lock(&source->lock);
+        struct ring_span span = source_claim(source, room_before_hold(source));
+        source->writer_is_held = span.count == 0;
+        pthread_mutex_unlock(&source->lock);
+        if (span.count > 0)
+            return span;
+        source_wait(source, -1, -1);
+    }
+    return (struct ring_span){0};
+}
+
+static uint64_t zero_invalid(float *values, size_t count)
+{
+    uint64_t invalid = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!isfinite(values[i])) {
+            values[i] = 0;
+            invalid++;
+        }
+    }
+    return invalid;
+}
+
+static void ring_alarm_if_due(struct source *source)
+{
+    /* If the exchange fails, a new alarm was just set, and its setter looks at the count itself. */
+    uint64_t alarm = source->alarm;
+    if (ring_end(source->ring) >= alarm &&
+        atomic_compare_exchange_strong(&source->alarm, &alarm, SOURCE_NEVER))
+        wake_analysis(source);
+}
+
+void source_publish(struct source *source, struct ring_span filled)
+{
+    if (source->format.sample_format == SPECTRAD_SAMPLE_F32)
+        source->invalid_samples +=
+            zero_invalid((float *)filled.bytes, filled.count * source->format.channels);
+    ring_publish(source->ring, filled.count);
+    ring_alarm_if_due(source);
+}
+
+void source_publish_gap(struct source *source, uint64_t end)
+{
+    uint64_t first = ring_end(source->ring);
+    if (end <= first)
+        return;
+
+    /* On record before it can be read, so that nobody takes the silence for sound. */
+    pthread_mutex_lock(&source->lock);
+    struct source_gap *newest = &source->gaps[(source->gap_count - 1) % SOURCE_GAPS_KEPT];
+    if (source->gap_count > 0 && newest->end == first)
+        newest->end = end;
+    else
+        source->gaps[source->gap_count++ % SOURCE_GAPS_KEPT] = (struct source_gap){first, end};
+    pthread_mutex_unlock(&source->lock);
+
+    ring_publish_silence(source->ring, end - first);
+    ring_alarm_if_due(source);
+}

@@ -1,0 +1,55 @@
+#include "audio/system.h"
+
+#include "audio/capture.h"
+#include "base/error.h"
+
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+struct audio_system *audio_system_create(spectrad_error *error)
+{
+    struct audio_system *system = calloc(1, sizeof *system);
+    if (!system) {
+        fail_memory(error);
+        return NULL;
+    }
+    system->references = 1;
+    system->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (system->wake_fd < 0)
+        fail_errno(error, SPECTRAD_ERROR_SYSTEM, "cannot make an event descriptor");
+    else
+        system->capture_host = capture_host_create(error);
+    if (!system->capture_host)
+        audio_system_destroy(&system);
+    return system;
+}
+
+struct audio_system *audio_system_ref(struct audio_system *system)
+{
+    system->references++;
+    return system;
+}
+
+void audio_system_destroy(struct audio_system **handle)
+{
+    struct audio_system *system = *handle;
+    *handle = NULL;
+    if (!system || --system->references > 0)
+        return;
+    capture_host_destroy(&system->capture_host);
+    if (system->wake_fd >= 0)
+        close(system->wake_fd);
+    free(system);
+}
+
+int audio_system_wake_fd(const struct audio_system *system)
+{
+    return system->wake_fd;
+}
+
+bool audio_system_list_devices(struct audio_system *system, capture_device_visitor *visit,
+                               void *user, spectrad_error *error)
+{
+    return capture_host_list(system->capture_host, visit, user, error);
+}

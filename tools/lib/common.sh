@@ -1,0 +1,81 @@
+# shellcheck shell=bash
+# Sourced by the scripts in tools/. Nothing here changes the working directory, and whatever the
+# set-up says goes to standard error, so that the program's paths and output stay its own.
+
+ROOT=$(dirname "$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")")
+
+say() {
+    printf '%s: %s\n' "${0##*/}" "$*" >&2
+}
+
+die() {
+    say "$@"
+    exit 1
+}
+
+have() {
+    command -v "$1" >/dev/null
+}
+
+# Prints the comment at the top of the running script.
+usage() {
+    sed -n '2,/^[^#]/s/^# \?//p' "$0"
+}
+
+# shellcheck source=tools/lib/packages.sh
+source "$ROOT/tools/lib/packages.sh"
+# shellcheck source=tools/lib/vkfft.sh
+source "$ROOT/tools/lib/vkfft.sh"
+
+# The distribution's packages serve its own Python, which need not be the first on the PATH.
+if uses_apt; then
+    PYTHON=${PYTHON:-/usr/bin/python3}
+else
+    PYTHON=${PYTHON:-python3}
+fi
+
+# set_up [test] [lint]: installs what the build needs, and these groups of tools.
+set_up() {
+    if uses_apt; then
+        install_groups build "$@"
+        provide_vkfft
+    elif (($#)) || [[ ! -x $ROOT/build/spectrad ]]; then
+        list_needs build "$@"
+    fi
+    if ! have meson || ! have ninja; then
+        die "Meson and Ninja are needed to build: install them and try again"
+    fi
+    if (($#)); then
+        install_node_modules
+    fi
+} </dev/null >&2
+
+install_node_modules() {
+    local stamp=$ROOT/node_modules/.installed-lock.json
+    cmp -s "$ROOT/package-lock.json" "$stamp" && return
+    have npm || die "npm is needed, and the Node.js here came without it: install it and try again"
+    say "installing the packages of package.json into node_modules/"
+    (cd "$ROOT" && npm ci --ignore-scripts --no-audit --no-fund)
+    cp "$ROOT/package-lock.json" "$stamp"
+}
+
+# build FOLDER [MESON_OPTION]...: brings ROOT/FOLDER up to date, in silence if it already is.
+build() (
+    cd "$ROOT" || exit
+    local folder=$1
+    shift
+    mkdir -p "$folder"
+    exec 9>"$folder/.lock"
+    flock 9 # Two commands may start at once, and Ninja does not lock.
+    if [[ ! -f $folder/build.ninja ]]; then
+        meson setup "$@" "$folder"
+    elif (($#)) && ! grep -qsxFe "$*" "$folder/.options"; then
+        meson configure "$@" "$folder"
+    fi
+    if (($#)); then
+        echo "$*" >"$folder/.options"
+    fi
+    if [[ $(ninja -C "$folder" -n) != *"no work to do"* ]]; then
+        ninja -C "$folder"
+    fi
+) </dev/null >&2

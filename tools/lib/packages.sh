@@ -1,0 +1,103 @@
+# shellcheck shell=bash
+# What the project needs from the system, in three groups: build, test and lint.
+
+packages_for_build() {
+    echo gcc g++ libc6-dev meson ninja-build pkg-config \
+        libvulkan-dev glslang-dev glslang-tools spirv-tools mesa-vulkan-drivers \
+        portaudio19-dev libasound2-dev libasound2-plugins libsndfile1-dev libmpg123-dev \
+        libwebsockets-dev libjansson-dev
+    # Left to itself, apt satisfies PortAudio with JACK 1, and removes JACK 2 and its users for it.
+    is_installed libjack0 || echo libjack-jackd2-dev
+}
+
+packages_for_test() {
+    echo libcmocka-dev vulkan-validationlayers \
+        python3-pytest python3-pytest-timeout python3-pytest-xdist \
+        python3-numpy python3-scipy python3-pil python3-aiohttp python3-websockets \
+        pulseaudio-utils fonts-dejavu-core
+    # PulseAudio's server would displace a desktop's PipeWire. Without it, capture tests skip.
+    is_installed pipewire-pulse || echo pulseaudio
+    if ! have "${CHROMIUM:-chromium}" && ! have chromium-browser && ! have google-chrome; then
+        if is_debian; then echo chromium; else echo chromium-browser; fi
+    fi
+    packages_for_node
+}
+
+packages_for_lint() {
+    echo git libcmocka-dev clang-format clang-tidy shellcheck python3-flake8 python3-mypy
+    packages_for_node
+}
+
+# A Node.js from elsewhere stays as it is: the distribution's npm would bring its own.
+packages_for_node() {
+    have node || echo nodejs npm
+    if ! have npm && is_installed nodejs; then echo npm; fi
+}
+
+needs_for_build() {
+    cat <<'END'
+  C and C++ compilers, Meson 0.61, Ninja and pkg-config
+  the Vulkan loader and headers, and a driver (Mesa's lavapipe serves where there is no GPU)
+  glslang and SPIRV-Tools: programs, libraries and headers
+  VkFFT 1.3.4, or git and the internet for Meson to fetch it
+  with their headers: PortAudio, ALSA, libsndfile, libmpg123, libwebsockets and jansson
+END
+}
+
+needs_for_test() {
+    cat <<'END'
+  cmocka, the Vulkan validation layers, PulseAudio, Chromium, and Node.js 18 with npm
+  for Python: pytest, pytest-timeout, pytest-xdist, NumPy, SciPy, Pillow, aiohttp and websockets
+END
+}
+
+needs_for_lint() {
+    echo "  git, cmocka, clang-format, clang-tidy, shellcheck, flake8, mypy, Node.js 18 with npm"
+}
+
+list_needs() {
+    say "packages are installed for you only on Debian and Ubuntu. Here, see that you have:"
+    local group
+    for group; do
+        "needs_for_$group"
+    done
+}
+
+uses_apt() {
+    have apt-get && have dpkg-query && grep -qsE '^ID(_LIKE)?=.*(debian|ubuntu)' /etc/os-release
+}
+
+is_debian() {
+    ! grep -qE '^ID(_LIKE)?=.*ubuntu' /etc/os-release
+}
+
+installed_among() {
+    # shellcheck disable=SC2016 # dpkg-query expands these.
+    { dpkg-query -W -f '${db:Status-Status} ${Package}\n' "$@" 2>/dev/null || true; } |
+        sed -n 's/^installed //p'
+}
+
+is_installed() {
+    [[ -n $(installed_among "$1") ]]
+}
+
+install_groups() {
+    local group packages
+    mapfile -t packages < <(for group; do "packages_for_$group"; done | tr ' ' '\n' | sort -u)
+    install_packages "${packages[@]}"
+}
+
+install_packages() {
+    local missing sudo=()
+    mapfile -t missing < <(printf '%s\n' "$@" | grep -vxFf <(installed_among "$@"))
+    ((${#missing[@]})) || return 0
+    if ((EUID != 0)); then
+        have sudo || die "there is no sudo here. As root, run: apt-get install ${missing[*]}"
+        sudo=(sudo)
+    fi
+    say "installing${sudo[*]:+, through sudo}: ${missing[*]}"
+    local apt=("${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -q -oDPkg::Lock::Timeout=300)
+    "${apt[@]}" update || say "not every package list could be updated; going on with those at hand"
+    "${apt[@]}" install -y --no-install-recommends --no-remove "${missing[@]}" ||
+        die "the packages could not be installed. Mend what apt reports above, and try again"
+}

@@ -1,0 +1,137 @@
+"""usage: run_tests.py BUILD_FOLDER none|address|thread [PART]... [-- PYTEST_OPTION...]
+
+The second half of tools/test: runs Meson's tests and pytest, and adds up their cases.
+"""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+from xml.etree import ElementTree
+
+ROOT = Path(__file__).resolve().parents[2]
+PYTEST_PARTS = {name: ROOT / "tests" / name for name in ("engine", "system", "browser")}
+TEST_TIMEOUT_S = 300
+VALIDATION_MESSAGE = re.compile(r"Validation (Error|Warning|Performance)|VUID-|SYNC-HAZARD")
+
+Tally = Counter[str]
+
+
+def checking_environment(sanitizer: str) -> dict[str, str]:
+    """Turns on a sanitizer, or else the validation layers: the two together are too slow."""
+    def suppressions(name: str) -> str:
+        return f"suppressions='{ROOT / 'tools' / 'sanitizers' / name}'"
+
+    return {
+        "none": {
+            "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
+            "VK_LAYER_ENABLES": "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT",
+        },
+        "address": {
+            "ASAN_OPTIONS": "detect_stack_use_after_return=1",
+            "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1",
+            "LSAN_OPTIONS": f"{suppressions('leak.supp')}:print_suppressions=0",
+        },
+        "thread": {
+            "TSAN_OPTIONS": f"{suppressions('thread.supp')}:second_deadlock_stack=1",
+        },
+    }[sanitizer]
+
+
+def count_program(result: str, output: str) -> Tally:
+    """The cases in one unit test program's TAP output; `result` is Meson's verdict on it."""
+    tally = Tally()
+    for verdict, rest in re.findall(r"^(ok|not ok) \d+(.*)", output, re.MULTILINE):
+        tally["skipped" if "# SKIP" in rest else "passed" if verdict == "ok" else "failed"] += 1
+    if result not in ("OK", "SKIP") or VALIDATION_MESSAGE.search(output):
+        tally["failed"] = max(tally["failed"], 1)
+    return tally or Tally(["passed" if result == "OK" else "skipped"])
+
+
+def count_junit(report: Path) -> Tally:
+    outcomes = {}
+    for case in ElementTree.parse(report).iter("testcase"):
+        tags = {child.tag for child in case}
+        outcomes[case.get("classname"), case.get("name")] = (
+            "failed" if tags & {"failure", "error"} else "skipped" if "skipped" in tags
+            else "passed"
+        )
+    return Tally(outcomes.values())
+
+
+def with_runner_status(tally: Tally, status: int) -> Tally:
+    """A runner that failed, or ran nothing, is a failure even if no case was."""
+    if (status != 0 or not tally) and not tally["failed"]:
+        tally["failed"] = 1
+    return tally
+
+
+def run_unit_tests(build: Path, environment: dict[str, str]) -> Tally:
+    log = build / "meson-logs" / "testlog.json"
+    log.unlink(missing_ok=True)
+    command = ["meson", "test", "-C", str(build), "--print-errorlogs"]
+    status = subprocess.call(command, env={**environment, "CMOCKA_MESSAGE_OUTPUT": "TAP"})
+    tally = Tally()
+    for line in log.read_text().splitlines() if log.exists() else []:
+        program = json.loads(line)
+        output = f"{program.get('stdout', '')}\n{program.get('stderr', '')}"
+        if VALIDATION_MESSAGE.search(output):
+            print(f"The validation layers complained in {program['name']}:\n{output}", flush=True)
+        tally += count_program(program["result"], output)
+    return with_runner_status(tally, status)
+
+
+def run_pytest(build: Path, environment: dict[str, str], arguments: list[str]) -> Tally:
+    report = build / "pytest.xml"
+    report.unlink(missing_ok=True)
+    command = [
+        sys.executable, "-m", "pytest", "-c", str(ROOT / "pytest.ini"), "-q", "-rfEs",
+        "--numprocesses=2", "--dist=loadfile", f"--timeout={TEST_TIMEOUT_S}", "--durations=5",
+        f"--junitxml={report}", *arguments,
+    ]
+    status = subprocess.call(command, env={**environment, "SPECTRAD": str(build / "spectrad")})
+    return with_runner_status(count_junit(report) if report.exists() else Tally(), status)
+
+
+def with_sanitizer_loaded(environment: dict[str, str], sanitizer: str) -> dict[str, str]:
+    """For a Python that loads the instrumented library. Python itself leaks by design."""
+    runtime = {"address": "libasan.so", "thread": "libtsan.so"}[sanitizer]
+    paths = [
+        subprocess.check_output(["cc", f"-print-file-name={name}"], text=True).strip()
+        for name in (runtime, "libstdc++.so")
+    ]
+    return {**environment, "LD_PRELOAD": " ".join(paths), "LSAN_OPTIONS": "detect_leaks=0"}
+
+
+def run_parts(build: Path, sanitizer: str, parts: list[str], pytest_options: list[str]) -> Tally:
+    environment = {**os.environ, **checking_environment(sanitizer)}
+    paths = [PYTEST_PARTS.get(part, Path(part).resolve()) for part in parts if part != "unit"]
+    tally = run_unit_tests(build, environment) if "unit" in parts else Tally()
+    in_process = [path for path in paths if path.is_relative_to(PYTEST_PARTS["engine"])]
+    if in_process and sanitizer != "none":
+        paths = [path for path in paths if path not in in_process]
+        tally += run_pytest(build, with_sanitizer_loaded(environment, sanitizer),
+                            [*map(str, in_process), "--capture=sys", *pytest_options])
+    if paths:
+        tally += run_pytest(build, environment, [*map(str, paths), *pytest_options])
+    return tally
+
+
+def main(build: str, sanitizer: str, *arguments: str) -> int:
+    split = arguments.index("--") if "--" in arguments else len(arguments)
+    parts = list(arguments[:split]) or ["unit", *PYTEST_PARTS]
+    for part in parts:
+        if part != "unit" and part not in PYTEST_PARTS and not Path(part.split("::")[0]).exists():
+            print(f"test: {part} is no file, and not one of unit, {', '.join(PYTEST_PARTS)}",
+                  file=sys.stderr)
+            return 2
+    tally = run_parts(Path(build), sanitizer, parts, list(arguments[split + 1:]))
+    print(f"{tally['passed']} passed, {tally['failed']} failed, {tally['skipped']} skipped")
+    return 1 if tally["failed"] else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

@@ -29,6 +29,9 @@ bool analysis_options_set(struct analysis_options *options, const char *name, co
 bool analysis_options_set_json(struct analysis_options *options, const char *name,
                                const json_t *value, spectrad_error *error);
 
+/* The one spelling of a named option's value; NULL if it is not named. */
+const char *analysis_options_get(const struct analysis_options *options, const char *name);
+
 /* Every option as it takes effect. */
 struct analysis_spec {
     struct signal_format signal;
@@ -39,6 +42,7 @@ struct analysis_spec {
     double fps;
     enum stream_encoding encoding;
     int64_t backlog_ns;
+    char *select_text; /* as named; `stft` has the simplest form that gives the same channels */
 };
 
 /* Lays what a client `asked` over what is `configured`, over the defaults, and checks the options
@@ -51,6 +55,16 @@ void analysis_spec_clear(struct analysis_spec *spec);
 /* The checks of analysis_spec_resolve that need no signal. */
 bool analysis_options_check(const struct analysis_options *configured,
                             const struct analysis_options *asked, spectrad_error *error);
+
+/* The one or two options that a failed check is about; the second may be NULL. */
+struct analysis_conflict {
+    const char *names[2];
+};
+
+/* Checks a configuration against what is known of a signal: a zero rate or count is not known. */
+bool analysis_options_check_signal(const struct analysis_options *configured,
+                                   const struct signal_format *signal,
+                                   struct analysis_conflict *conflict, spectrad_error *error);
 
 /* Whether the engine computes the same bytes for both, so that one analysis can serve them. */
 bool analysis_spec_same_work(const struct analysis_spec *a, const struct analysis_spec *b);

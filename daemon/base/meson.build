@@ -3,9 +3,23 @@ error_lib = static_library('error', 'error.c', include_directories: includes, pi
 error_dep = declare_dependency(link_with: error_lib, include_directories: includes)
 
 base_sources = files(
+  'address_types.c',
+  'analysis_options.c',
+  'analysis_spec.c',
+  'analysis_table.c',
+  'analysis_types.c',
+  'ini.c',
   'json.c',
   'log.c',
+  'option.c',
+  'option_types.c',
+  'path.c',
+  'settings.c',
+  'settings_draft.c',
+  'settings_print.c',
+  'settings_table.c',
   'text.c',
+  'units.c',
 )
 base_uses = [error_dep, jansson, libm, threads]
 base_lib = static_library('base', base_sources, dependencies: base_uses)

@@ -18,7 +18,8 @@ struct listen_address {
 struct server_settings {
     struct listen_address listen;
     bool is_public;
-    struct text_list hosts, origins;
+    struct text_list hosts;   /* in lower case, with no port */
+    struct text_list origins; /* as browsers write them: lower case, no default port, no slash */
 };
 
 struct compute_settings {
@@ -42,7 +43,7 @@ struct input_address {
 };
 
 struct source_settings {
-    char *name;
+    char *name; /* in lower case */
     struct input_address input;
     bool may_use_demo; /* no input was configured at all */
     double rate_hz;    /* 0: the input's own */
@@ -74,5 +75,12 @@ const struct settings *settings_load(const struct settings_origin *origin, spect
 const struct settings *settings_ref(const struct settings *settings);
 void settings_unref(const struct settings **settings);
 
-/* Prints INI that loads to the same settings. */
-void settings_print(const struct settings *settings, FILE *output);
+/* By its name in any letter case; NULL if there is none. */
+const struct source_settings *settings_find_source(const struct settings *settings,
+                                                   const char *name);
+
+/* Prints INI that loads to the same settings. False if memory ran out. */
+bool settings_print(const struct settings *settings, FILE *output);
+
+/* For --help: every section and key. */
+void settings_print_help(FILE *output);

@@ -56,9 +56,28 @@ char *text_trim(char *text)
     return text;
 }
 
+bool text_is_blank(const char *text)
+{
+    return !text || !*text_skip_space(text);
+}
+
+bool text_has_control(const char *text)
+{
+    for (; *text; text++)
+        if (((unsigned char)*text < ' ' && *text != '\t') || *text == 0x7F)
+            return true;
+    return false;
+}
+
 static int fold_case(char letter)
 {
     return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
+}
+
+void text_make_lower(char *text)
+{
+    for (; *text; text++)
+        *text = (char)fold_case(*text);
 }
 
 const char *text_after_prefix(const char *text, const char *prefix)
@@ -132,4 +151,9 @@ void nearest_word_offer(struct nearest_word *search, const char *candidate)
         search->best = candidate;
         search->distance = distance;
     }
+}
+
+bool nearest_word_is_close(const struct nearest_word *search)
+{
+    return search->best && search->distance <= MIN(strlen(search->best), 6);
 }

@@ -10,6 +10,14 @@ size_t utf8_character_length(const char *bytes, size_t available);
 char *text_trim(char *text);
 const char *text_skip_space(const char *text);
 
+/* True for NULL too. */
+bool text_is_blank(const char *text);
+
+/* Whether it holds a control character other than a tab. */
+bool text_has_control(const char *text);
+
+void text_make_lower(char *text);
+
 /* Equality that ignores the case of ASCII letters, whatever the locale. */
 bool text_same_word(const char *a, const char *b);
 
@@ -33,3 +41,6 @@ struct nearest_word {
     size_t distance;
 };
 void nearest_word_offer(struct nearest_word *search, const char *candidate);
+
+/* Whether the best one is near enough to be what was meant. */
+bool nearest_word_is_close(const struct nearest_word *search);

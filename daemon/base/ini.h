@@ -1,0 +1,22 @@
+/* The syntax of INI files, with no knowledge of what they mean. */
+#pragma once
+
+#include "spectrad.h"
+
+#include <stdio.h>
+
+/* The text is trimmed and unquoted, may be changed, and is valid during the call only. */
+struct ini_handler {
+    bool (*section)(void *user, char *name, spectrad_error *error);
+    bool (*entry)(void *user, unsigned line, char *key, char *value, spectrad_error *error);
+    void *user;
+};
+
+/* Reads UTF-8 or UTF-16, with any line ends. Errors, the handler's too, begin "PATH:LINE: ". */
+bool ini_read(const char *path, const struct ini_handler *handler, spectrad_error *error);
+
+/* Trims `text` and takes off the quotes that enclose all of it, in place. */
+char *ini_unquote(char *text);
+
+/* Writes a line that reads back as the same value. `comment` may be NULL. */
+void ini_write_entry(FILE *output, const char *key, const char *value, const char *comment);

@@ -1,0 +1,91 @@
+/* Tables of options. A row says all there is to know about one option, and parsing, printing,
+ * help and error messages all read it, so a new option is a new row and a member to hold it. */
+#pragma once
+
+#include "base/units.h"
+#include "spectrad.h"
+
+#include <stdio.h>
+
+struct option_row {
+    const char *name;
+    const struct option_type *type;
+    size_t offset;            /* of its member in the table's struct */
+    const char *default_text; /* NULL: the member stays zero, which means `unset` */
+    const char *unset;        /* in words */
+    const char *help;
+    double minimum, maximum;  /* of a number, in its member's unit */
+    const struct unit *units; /* that option_number takes; default: none */
+    const char *const *words; /* of option_word, by value, ending with NULL */
+};
+
+struct option_table {
+    const struct option_row *rows;
+    size_t count;
+};
+
+/* What a type's parser is given. `text` is trimmed, not empty, and the parser's to cut up. */
+struct option_input {
+    char *text;
+    const char *folder; /* that relative paths start from; NULL: the working directory */
+    char hint[160];     /* a parser that fails may say more here */
+    bool is_out_of_memory;
+};
+
+struct option_type {
+    size_t size; /* of the member */
+    /* Fills a zeroed member. After a failure the caller clears it. */
+    bool (*parse)(const struct option_row *option, struct option_input *input, void *member);
+    void (*print)(const struct option_row *option, const void *member, FILE *output);
+    void (*clear)(void *member); /* NULL if it owns nothing */
+    /* What is allowed, to follow "must be": fixed words, or else a function that appends them. */
+    const char *allowed;
+    void (*describe)(const struct option_row *option, char *buffer, size_t capacity);
+    const char *json_suffix; /* the unit of a JSON number; NULL for none */
+};
+
+extern const struct option_type option_flag;     /* bool */
+extern const struct option_type option_word;     /* an enum */
+extern const struct option_type option_count;    /* uint64_t */
+extern const struct option_type option_bytes;    /* uint64_t */
+extern const struct option_type option_number;   /* double */
+extern const struct option_type option_rate;     /* double, in Hz */
+extern const struct option_type option_duration; /* int64_t, in nanoseconds */
+extern const struct option_type option_name;     /* char *, NULL for "auto" */
+
+/* For parsers. Both fail by returning false or NULL. */
+bool option_hint(struct option_input *input, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+char *option_keep(struct option_input *input, const char *text);
+
+/* Finds `text` among NULL-terminated `words`, or hints at the nearest. */
+bool option_match_word(struct option_input *input, const char *const *words, unsigned *index);
+
+/* By its name in any letter case; NULL if there is none. */
+const struct option_row *option_find(const struct option_table *table, const char *name);
+
+/* Fails, with the nearest name and all the names of the tables. `noun` is "key" or "option". */
+bool option_fail_unknown(const struct option_table *const *tables, size_t table_count,
+                         const char *noun, const char *name, spectrad_error *error);
+
+/* Fails, with what is allowed. `hint` may be empty. */
+bool option_fail_value(const struct option_row *option, const char *text, const char *hint,
+                       spectrad_error *error);
+
+struct option_allowed {
+    char text[256];
+};
+struct option_allowed option_allowed(const struct option_row *option);
+
+/* Replaces the option's member of `object`. NULL or blank text gives the default. After a failure
+ * the member is zero. */
+bool option_parse(const struct option_row *option, const char *text, const char *folder,
+                  void *object, spectrad_error *error);
+
+/* The one spelling of the member's value, empty if it is unset. Free it; NULL without memory. */
+char *option_format(const struct option_row *option, const void *object);
+
+void option_table_clear(const struct option_table *table, void *object);
+
+/* For --help: each option's name, purpose, values and default. */
+void option_table_print_help(const struct option_table *table, FILE *output);

@@ -1,0 +1,9 @@
+/* Paths as users write them. Free what these return; NULL comes with errno. */
+#pragma once
+
+/* `path` from the root. "~/" is the home folder, and a relative path starts from `folder`, which
+ * is absolute, or from the working directory if that is NULL. */
+char *path_absolute(const char *path, const char *folder);
+
+/* The absolute path of the folder that holds `path`. */
+char *path_folder(const char *path);

@@ -1,0 +1,216 @@
+/* From a draft to the settings, with the checks that concern more than one key. */
+#include "base/settings.h"
+
+#include "base/address_types.h"
+#include "base/analysis_table.h"
+#include "base/error.h"
+#include "base/macros.h"
+#include "base/settings_draft.h"
+#include "base/text.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct snapshot {
+    struct settings settings;
+    atomic_size_t references;
+};
+
+static bool fill_keys(const struct settings_draft *draft, const struct draft_section *section,
+                      void *object, spectrad_error *error)
+{
+    const struct option_table *keys = &section->kind->keys;
+    for (size_t i = 0; i < keys->count; i++) {
+        const struct assignment *named = draft_section_find(section, keys->rows[i].name);
+        const char *folder = named && named->line > 0 ? draft->folder : NULL;
+        if (!option_parse(&keys->rows[i], named ? named->text : NULL, folder, object, error))
+            return settings_draft_blame(draft, named, error);
+    }
+    return true;
+}
+
+static struct analysis_options *overlay_analysis(const struct analysis_options *inherited,
+                                                 const struct draft_section *section,
+                                                 spectrad_error *error)
+{
+    struct analysis_options *options = analysis_options_copy(inherited, error);
+    for (size_t i = 0; options && i < analysis_table.count; i++) {
+        const char *name = analysis_table.rows[i].name;
+        const struct assignment *named = draft_section_find(section, name);
+        if (named && !analysis_options_set(options, name, named->text, error))
+            analysis_options_destroy(&options);
+    }
+    return options;
+}
+
+/* Of the options that disagree, the one set last is most likely the mistake. */
+static const struct assignment *latest_of(const struct settings_draft *draft,
+                                          const struct draft_section *section,
+                                          const struct analysis_conflict *conflict)
+{
+    const struct assignment *latest = NULL;
+    for (size_t i = 0; i < COUNT_OF(conflict->names) && conflict->names[i]; i++) {
+        const struct assignment *named = draft_section_find(section, conflict->names[i]);
+        if (!named)
+            named = draft_section_find(&draft->sections[SECTION_ANALYSIS], conflict->names[i]);
+        if (named && (!latest || named->order > latest->order))
+            latest = named;
+    }
+    return latest;
+}
+
+static bool check_analysis(const struct settings_draft *draft, const struct draft_section *section,
+                           const struct analysis_options *options, struct signal_format signal,
+                           spectrad_error *error)
+{
+    struct analysis_conflict conflict;
+    if (analysis_options_check_signal(options, &signal, &conflict, error))
+        return true;
+    if (*section->name)
+        fail_within(error, "source \"%s\"", section->name);
+    return settings_draft_blame(draft, latest_of(draft, section, &conflict), error);
+}
+
+static bool check_listener(const struct settings_draft *draft, const struct server_settings *server,
+                           spectrad_error *error)
+{
+    if (server->is_public || listen_address_is_loopback(&server->listen))
+        return true;
+    const struct assignment *listen =
+        draft_section_find(&draft->sections[SECTION_SERVER], "listen");
+    fail(error, SPECTRAD_ERROR_INVALID,
+         "listen names %s, which is not loopback, and whoever sees the spectra can in effect hear "
+         "the sound; use 127.0.0.1, or set public = true in [server] to serve anyone",
+         server->listen.host);
+    return settings_draft_blame(draft, listen, error);
+}
+
+static bool check_pipe(const struct settings *settings, const struct source_settings *source,
+                       spectrad_error *error)
+{
+    if (source->rate_hz == 0 || source->channels == 0)
+        return fail(error, SPECTRAD_ERROR_INVALID,
+                    "raw samples from a pipe do not tell their rate and channels; set both in "
+                    "[source.%s], or with --set source.%s.rate=48000 --set source.%s.channels=2",
+                    source->name, source->name, source->name);
+    for (const struct source_settings *other = settings->sources; other < source; other++)
+        if (strcmp(other->input.text, source->input.text) == 0)
+            return fail(error, SPECTRAD_ERROR_INVALID,
+                        "sources \"%s\" and \"%s\" would each get only part of %s; give each a "
+                        "pipe of its own",
+                        other->name, source->name, source->input.text);
+    return true;
+}
+
+static bool fill_source(const struct settings_draft *draft, const struct draft_section *section,
+                        const struct settings *settings, struct source_settings *source,
+                        spectrad_error *error)
+{
+    source->name = strdup(section->name);
+    if (!source->name)
+        return fail_memory(error);
+    source->analysis = overlay_analysis(settings->analysis, section, error);
+    if (!source->analysis || !fill_keys(draft, section, source, error))
+        return false;
+    if (source->input.kind == INPUT_PIPE && !check_pipe(settings, source, error))
+        return settings_draft_blame(draft, draft_section_find(section, "input"), error);
+    struct signal_format known = {0};
+    if (source->input.kind != INPUT_FILE)
+        known = (struct signal_format){source->rate_hz, (uint32_t)source->channels,
+                                       source->sample_format};
+    return check_analysis(draft, section, source->analysis, known, error);
+}
+
+static bool fill_sources(const struct settings_draft *draft, struct settings *settings,
+                         spectrad_error *error)
+{
+    const struct draft_section *sections = &draft->sections[SECTION_SOURCE];
+    size_t count = draft->section_count - SECTION_SOURCE;
+    settings->sources = calloc(count, sizeof *settings->sources);
+    if (!settings->sources)
+        return fail_memory(error);
+    settings->source_count = count;
+    bool has_input = false;
+    for (size_t i = 0; i < count; i++)
+        has_input |= draft_section_find(&sections[i], "input") != NULL;
+    for (size_t i = 0; i < count; i++) {
+        settings->sources[i].may_use_demo = !has_input;
+        if (!fill_source(draft, &sections[i], settings, &settings->sources[i], error))
+            return false;
+    }
+    return true;
+}
+
+static bool fill_settings(const struct settings_draft *draft, struct settings *settings,
+                          spectrad_error *error)
+{
+    if (draft->path && !(settings->path = strdup(draft->path)))
+        return fail_memory(error);
+    for (size_t id = 0; id < SECTION_SOURCE; id++)
+        if (!fill_keys(draft, &draft->sections[id], settings, error))
+            return false;
+    const struct draft_section *analysis = &draft->sections[SECTION_ANALYSIS];
+    settings->analysis = overlay_analysis(NULL, analysis, error);
+    return settings->analysis && check_listener(draft, &settings->server, error) &&
+           check_analysis(draft, analysis, settings->analysis, (struct signal_format){0}, error) &&
+           fill_sources(draft, settings, error);
+}
+
+const struct settings *settings_load(const struct settings_origin *origin, spectrad_error *error)
+{
+    struct snapshot *snapshot = calloc(1, sizeof *snapshot);
+    if (!snapshot) {
+        fail_memory(error);
+        return NULL;
+    }
+    atomic_init(&snapshot->references, 1);
+    const struct settings *settings = &snapshot->settings;
+    struct settings_draft draft;
+    if (!settings_draft_read(&draft, origin, error) ||
+        !fill_settings(&draft, &snapshot->settings, error))
+        settings_unref(&settings);
+    settings_draft_clear(&draft);
+    return settings;
+}
+
+const struct settings *settings_ref(const struct settings *settings)
+{
+    atomic_fetch_add(&CONTAINER_OF(settings, struct snapshot, settings)->references, 1);
+    return settings;
+}
+
+static void clear_settings(struct settings *settings)
+{
+    for (size_t i = 0; i < settings->source_count; i++) {
+        option_table_clear(&section_kinds[SECTION_SOURCE].keys, &settings->sources[i]);
+        analysis_options_destroy(&settings->sources[i].analysis);
+        free(settings->sources[i].name);
+    }
+    for (size_t id = 0; id < SECTION_SOURCE; id++)
+        option_table_clear(&section_kinds[id].keys, settings);
+    analysis_options_destroy(&settings->analysis);
+    free(settings->sources);
+    free(settings->path);
+}
+
+void settings_unref(const struct settings **settings)
+{
+    if (!*settings)
+        return;
+    struct snapshot *snapshot = CONTAINER_OF(*settings, struct snapshot, settings);
+    *settings = NULL;
+    if (atomic_fetch_sub(&snapshot->references, 1) > 1)
+        return;
+    clear_settings(&snapshot->settings);
+    free(snapshot);
+}
+
+const struct source_settings *settings_find_source(const struct settings *settings,
+                                                   const char *name)
+{
+    for (size_t i = 0; i < settings->source_count; i++)
+        if (text_same_word(settings->sources[i].name, name))
+            return &settings->sources[i];
+    return NULL;
+}

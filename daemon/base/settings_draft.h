@@ -1,0 +1,41 @@
+/* What the file and the command line say, key by key, with the place where each said it. */
+#pragma once
+
+#include "base/settings.h"
+#include "base/settings_table.h"
+
+struct assignment {
+    const struct option_row *option;
+    char *text;           /* valid for the option; blank for its default */
+    unsigned line;        /* in the file, or 0 */
+    const char *argument; /* of --set, or NULL */
+    size_t order;         /* a later assignment has a higher one */
+    struct assignment *next;
+};
+
+struct draft_section {
+    const struct section_kind *kind;
+    char *name; /* of a source */
+    bool is_in_file;
+    struct assignment *assignments; /* one for each key that was named */
+};
+
+struct settings_draft {
+    char *path, *folder;            /* of the file; NULL if there is none */
+    struct draft_section *sections; /* by section_id; the sources start at SECTION_SOURCE */
+    size_t section_count;
+    size_t assignment_count;
+};
+
+/* Checks each key and value by itself, and leaves at least one source. Clear the draft afterwards,
+ * after a failure too. */
+bool settings_draft_read(struct settings_draft *draft, const struct settings_origin *origin,
+                         spectrad_error *error);
+void settings_draft_clear(struct settings_draft *draft);
+
+/* NULL if the section leaves the key at its default. */
+const struct assignment *draft_section_find(const struct draft_section *section, const char *key);
+
+/* Puts the place of `assignment`, which may be NULL, before the message of `error`. False. */
+bool settings_draft_blame(const struct settings_draft *draft, const struct assignment *assignment,
+                          spectrad_error *error);

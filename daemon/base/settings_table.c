@@ -1,0 +1,77 @@
+#include "base/settings_table.h"
+
+#include "base/address_types.h"
+#include "base/macros.h"
+
+static const char *const backend_names[] = {
+    [SPECTRAD_BACKEND_AUTO] = "auto",
+    [SPECTRAD_BACKEND_VULKAN] = "vulkan",
+    NULL,
+};
+
+static const char *const sample_format_names[] = {
+    [SPECTRAD_SAMPLE_F32] = "f32",
+    [SPECTRAD_SAMPLE_S16] = "s16",
+    [SPECTRAD_SAMPLE_S24] = "s24",
+    [SPECTRAD_SAMPLE_S32] = "s32",
+    NULL,
+};
+
+#define SETTING(name) offsetof(struct settings, name)
+#define SOURCE(name) offsetof(struct source_settings, name)
+
+/* clang-format off */
+static const struct option_row server_keys[] = {
+    {"listen", &option_listen, SETTING(server.listen), "127.0.0.1:8420",
+     .help = "Where to serve; port 0 takes any free one"},
+    {"public", &option_flag, SETTING(server.is_public), "false",
+     .help = "Serve anyone, beyond loopback"},
+    {"hosts", &option_hosts, SETTING(server.hosts), .unset = "none",
+     .help = "What this server is called, besides localhost and its addresses"},
+    {"origins", &option_origins, SETTING(server.origins), .unset = "none",
+     .help = "Other sites whose pages may call this server"},
+};
+
+static const struct option_row compute_keys[] = {
+    {"backend", &option_word, SETTING(compute.backend), "auto",
+     .help = "What computes", .words = backend_names},
+    {"device", &option_name, SETTING(compute.device), "auto",
+     .help = "Which of the compute devices"},
+    {"batch_wait", &option_duration, SETTING(compute.batch_wait_ns), "5ms",
+     .help = "How long a ready window may wait to share a submission", .maximum = 60e9},
+    {"memory", &option_bytes, SETTING(compute.memory_bytes), "2G",
+     .help = "The device memory that plans and buffers may hold",
+     .minimum = 0x1p10, .maximum = 0x1p50},
+};
+
+static const struct option_row limit_keys[] = {
+    {"clients", &option_count, SETTING(limits.clients), "4096",
+     .help = "The most streams at once", .minimum = 1, .maximum = 1e6},
+    {"analyses", &option_count, SETTING(limits.analyses), "64",
+     .help = "The most distinct live analyses", .minimum = 1, .maximum = 1e6},
+    {"work", &option_number, SETTING(limits.work), "256",
+     .help = "How many times its source's configured analysis a client's may cost",
+     .minimum = 1, .maximum = 1e18},
+};
+
+static const struct option_row source_keys[] = {
+    {"input", &option_input_address, SOURCE(input), "device:default",
+     .help = "Where the sound comes from"},
+    {"rate", &option_rate, SOURCE(rate_hz), .unset = "the input's own",
+     .help = "The sample rate", .minimum = 1, .maximum = 100e6},
+    {"channels", &option_count, SOURCE(channels), .unset = "the input's own; of a device, at most 2",
+     .help = "How many channels to read", .minimum = 1, .maximum = SPECTRAD_MAX_CHANNELS},
+    {"sample_format", &option_word, SOURCE(sample_format), "s16",
+     .help = "A pipe's little-endian samples", .words = sample_format_names},
+    {"loop", &option_flag, SOURCE(loop), "true",
+     .help = "Play a file again when it ends"},
+};
+/* clang-format on */
+
+const struct section_kind section_kinds[SECTION_KIND_COUNT] = {
+    [SECTION_SERVER] = {"server", {server_keys, COUNT_OF(server_keys)}, false},
+    [SECTION_COMPUTE] = {"compute", {compute_keys, COUNT_OF(compute_keys)}, false},
+    [SECTION_LIMITS] = {"limits", {limit_keys, COUNT_OF(limit_keys)}, false},
+    [SECTION_ANALYSIS] = {"analysis", {NULL, 0}, true},
+    [SECTION_SOURCE] = {"source", {source_keys, COUNT_OF(source_keys)}, true},
+};

@@ -1,0 +1,21 @@
+/* The sections of the configuration, and the keys of each. */
+#pragma once
+
+#include "base/option.h"
+
+enum section_id {
+    SECTION_SERVER,
+    SECTION_COMPUTE,
+    SECTION_LIMITS,
+    SECTION_ANALYSIS,
+    SECTION_SOURCE, /* the one that repeats, as [source.NAME] */
+    SECTION_KIND_COUNT,
+};
+
+struct section_kind {
+    const char *name;
+    struct option_table keys; /* they fill a struct settings, or a struct source_settings */
+    bool takes_analysis;      /* the options of analysis_table are keys here too */
+};
+
+extern const struct section_kind section_kinds[SECTION_KIND_COUNT];

@@ -36,4 +36,8 @@ subdir('daemon/stream')
 subdir('daemon/web')
 subdir('daemon/net')
 subdir('daemon/cli')
+
+# Defined here, so that it is built as build/spectrad.
+spectrad = executable('spectrad', 'daemon/cli/main.c', dependencies: cli_dep, install: true)
+
 subdir('tests')

@@ -1,1 +1,9 @@
-cli_sources = files('compute.c')
+cli_sources = files(
+  'arguments.c',
+  'check.c',
+  'compute.c',
+  'devices.c',
+)
+cli_needs = [net_dep, audio_dep, engine_dep, base_dep]
+cli_lib = static_library('cli', cli_sources, dependencies: cli_needs)
+cli_dep = declare_dependency(link_with: cli_lib, dependencies: cli_needs)

@@ -1,0 +1,157 @@
+#include "cli/arguments.h"
+
+#include "base/address_types.h"
+#include "base/error.h"
+#include "base/macros.h"
+#include "base/text.h"
+
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* The first one is the default. */
+static const struct command commands[] = {
+    {"check", command_check,
+     .summary = "validate the configuration and print it as it takes effect"},
+};
+
+enum { FLAG_OPERAND = 1, FLAG_SET = 256, FLAG_JSON, FLAG_VERSION };
+
+static bool take_operand(struct arguments *arguments, const char *word, spectrad_error *error)
+{
+    struct settings_origin *origin = &arguments->invocation.origin;
+    for (size_t i = 0; i < COUNT_OF(commands) && !arguments->names_command && !origin->input; i++) {
+        if (strcmp(word, commands[i].name) == 0) {
+            arguments->command = &commands[i];
+            arguments->names_command = true;
+            return true;
+        }
+    }
+    if (origin->input || !arguments->command->takes_input)
+        return fail(error, SPECTRAD_ERROR_INVALID, "%s takes %s, so \"%s\" is one too many",
+                    arguments->command->name,
+                    arguments->command->takes_input ? "one INPUT" : "no argument",
+                    text_excerpt(word).text);
+    origin->input = word;
+    return true;
+}
+
+/* A plain word that names no file is more likely a misspelt command than an INPUT. */
+static bool check_input(const struct arguments *arguments, spectrad_error *error)
+{
+    const char *input = arguments->invocation.origin.input;
+    if (!input || input_names_its_kind(input) || strcmp(input, "-") == 0 ||
+        access(input, F_OK) == 0)
+        return true;
+    if (arguments->names_command || strpbrk(input, "./:"))
+        return fail_errno(error, SPECTRAD_ERROR_NOT_FOUND,
+                          "INPUT must be an audio file, device:NAME, file:PATH, pipe:PATH or demo, "
+                          "not \"%s\"",
+                          input);
+    struct nearest_word nearest = {.word = input};
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        nearest_word_offer(&nearest, commands[i].name);
+    return fail(error, SPECTRAD_ERROR_NOT_FOUND,
+                "\"%s\" is neither a command nor a file; the nearest command is \"%s\"",
+                text_excerpt(input).text, nearest.best);
+}
+
+static bool take_flag(struct arguments *arguments, int flag, const char *word,
+                      const char **overrides, spectrad_error *error)
+{
+    struct settings_origin *origin = &arguments->invocation.origin;
+    switch (flag) {
+    case FLAG_OPERAND:
+        return take_operand(arguments, optarg, error);
+    case 'c':
+        if (origin->path)
+            return fail(error, SPECTRAD_ERROR_INVALID, "-c may be given only once");
+        origin->path = optarg;
+        return true;
+    case FLAG_SET:
+        overrides[origin->override_count++] = optarg;
+        return true;
+    case FLAG_JSON:
+        arguments->invocation.json = true;
+        return true;
+    case 'h':
+        arguments->wants_help = true;
+        return true;
+    case FLAG_VERSION:
+        arguments->wants_version = true;
+        return true;
+    case ':':
+        return fail(error, SPECTRAD_ERROR_INVALID, "%s needs %s after it", word,
+                    optopt == 'c' ? "a FILE" : "SECTION.KEY=VALUE");
+    default:
+        return fail(error, SPECTRAD_ERROR_INVALID,
+                    "unknown flag \"%s\"; a key is set with --set SECTION.KEY=VALUE",
+                    text_excerpt(word).text);
+    }
+}
+
+bool arguments_parse(struct arguments *arguments, int argc, char **argv, spectrad_error *error)
+{
+    static const struct option flags[] = {
+        {"set", required_argument, NULL, FLAG_SET},
+        {"json", no_argument, NULL, FLAG_JSON},
+        {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, FLAG_VERSION},
+        {0},
+    };
+    const char **overrides = calloc((size_t)argc + 1, sizeof *overrides);
+    *arguments = (struct arguments){.command = commands, .invocation.origin.overrides = overrides};
+    if (!overrides)
+        return fail_memory(error);
+
+    /* "-" keeps operands in their place among the flags, and ":" leaves the messages to us. */
+    for (int at = 1, flag; (flag = getopt_long(argc, argv, "-:c:h", flags, NULL)) != -1;
+         at = optind)
+        if (!take_flag(arguments, flag, argv[at], overrides, error))
+            return false;
+    for (int at = optind; at < argc; at++)
+        if (!take_operand(arguments, argv[at], error))
+            return false;
+
+    if (arguments->wants_help || arguments->wants_version)
+        return true;
+    if (arguments->invocation.json && !arguments->command->takes_json)
+        return fail(error, SPECTRAD_ERROR_INVALID, "%s does not take --json",
+                    arguments->command->name);
+    return check_input(arguments, error);
+}
+
+void arguments_clear(struct arguments *arguments)
+{
+    free((void *)arguments->invocation.origin.overrides);
+    *arguments = (struct arguments){0};
+}
+
+static void print_usage(const struct command *command, FILE *output)
+{
+    fprintf(output, command == commands ? "  spectrad [%s]" : "  spectrad %s", command->name);
+    fprintf(output, "%s%s\n      %s\n", command->takes_input ? " [INPUT]" : "",
+            command->takes_json ? " [--json]" : "", command->summary);
+}
+
+void arguments_print_help(const struct arguments *arguments, FILE *output)
+{
+    fputs("Usage:\n", output);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (!arguments->names_command || arguments->command == &commands[i])
+            print_usage(&commands[i], output);
+    if (arguments->command->takes_input)
+        fputs("\nINPUT replaces the first source's input. It is an audio file, device:NAME,\n"
+              "file:PATH, pipe:PATH, pipe:- for standard input, or demo.\n",
+              output);
+    fputs("\nFlags:\n"
+          "  -c FILE                  the configuration; default: spectrad/spectrad.conf\n"
+          "                           in $XDG_CONFIG_HOME (or ~/.config), else in /etc\n"
+          "  --set SECTION.KEY=VALUE  override a key; may be repeated\n"
+          "  -h, --help               print this\n"
+          "  --version                print the version\n"
+          "\nKeys, for the configuration and --set:\n",
+          output);
+    settings_print_help(output);
+}

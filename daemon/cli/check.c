@@ -1,0 +1,25 @@
+/* spectrad check. By the time it runs, the settings have been found valid. */
+#include "base/log.h"
+#include "cli/commands.h"
+
+#include <unistd.h>
+
+enum exit_status command_check(const struct invocation *invocation)
+{
+    const struct settings *settings = invocation->settings;
+    if (settings->path)
+        log_info("%s is valid", settings->path);
+    else
+        log_info("there is no configuration file, so the defaults hold");
+
+    /* Not an error: the configuration may be meant for another user or machine. */
+    for (size_t i = 0; i < settings->source_count; i++) {
+        const struct source_settings *source = &settings->sources[i];
+        if (source->input.kind == INPUT_FILE && access(source->input.argument, R_OK) != 0)
+            log_warning("source \"%s\": cannot read %s: %m", source->name, source->input.argument);
+    }
+    if (settings_print(settings, stdout))
+        return EXIT_OK;
+    log_error("out of memory");
+    return EXIT_RUNTIME;
+}

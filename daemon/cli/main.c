@@ -1,0 +1,42 @@
+#include "base/log.h"
+#include "cli/arguments.h"
+
+static enum exit_status run(struct arguments *arguments)
+{
+    if (arguments->wants_help) {
+        arguments_print_help(arguments, stdout);
+        return EXIT_OK;
+    }
+    if (arguments->wants_version) {
+        puts("spectrad " SPECTRAD_VERSION);
+        return EXIT_OK;
+    }
+    struct invocation *invocation = &arguments->invocation;
+    spectrad_error error;
+    invocation->settings = settings_load(&invocation->origin, &error);
+    if (!invocation->settings) {
+        log_error("%s", error.message);
+        return EXIT_USAGE;
+    }
+    enum exit_status status = arguments->command->run(invocation);
+    settings_unref(&invocation->settings);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    struct arguments arguments;
+    spectrad_error error;
+    enum exit_status status = EXIT_USAGE;
+    if (arguments_parse(&arguments, argc, argv, &error))
+        status = run(&arguments);
+    else
+        log_error("%s (see spectrad --help)", error.message);
+    arguments_clear(&arguments);
+
+    if (status == EXIT_OK && (fflush(stdout) != 0 || ferror(stdout))) {
+        log_error("cannot write to standard output: %m");
+        status = EXIT_RUNTIME;
+    }
+    return (int)status;
+}

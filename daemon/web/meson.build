@@ -1,6 +1,20 @@
 web_files = files(
+  'axis.js',
+  'colours.js',
+  'connection.js',
+  'controls.js',
+  'dom.js',
+  'figure.js',
   'icon.svg',
   'index.html',
+  'main.js',
+  'notice.js',
+  'protocol.js',
+  'scale.js',
+  'spectrogram.js',
+  'style.css',
+  'timeline.js',
+  'units.js',
 )
 
 web_asset_table = custom_target(

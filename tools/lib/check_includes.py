@@ -11,7 +11,7 @@ from pathlib import Path
 
 # What each folder of daemon/ may include, besides itself. No layer may include engine/: they reach
 # it through spectrad.h.
-MAY_USE = {
+MAY_USE: dict[str, set[str]] = {
     "base": set(),
     "engine": {"base"},
     "web": {"base"},

@@ -1,0 +1,88 @@
+"""The scripts in tools/: they must fail when they should, and leave the program's I/O alone."""
+
+import os
+import runpy
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import REPOSITORY
+
+includes = runpy.run_path(str(REPOSITORY / "tools/lib/check_includes.py"))
+runner = runpy.run_path(str(REPOSITORY / "tools/lib/run_tests.py"))
+
+
+@pytest.mark.parametrize("path, included, allowed", [
+    ("daemon/net/a.c", "stream/hub.h", True),
+    ("daemon/engine/vulkan/a.c", "base/error.h", True),
+    ("daemon/audio/a.c", "spectrad.h", True),
+    ("daemon/cli/a.c", "net/server.h", True),
+    ("daemon/audio/a.c", "stream/hub.h", False),
+    ("daemon/stream/a.c", "job/a.h", False),
+    ("daemon/base/a.c", "../net/a.h", False),
+    ("daemon/cli/a.c", "engine/backend.h", False),
+    ("daemon/stream/a.c", "libwebsockets.h", False),
+    ("daemon/unlisted/a.c", "stdio.h", False),
+    ("include/spectrad.h", "vulkan/vulkan.h", False),
+    ("include/spectrad.h", "base/error.h", False),
+])
+def test_direction_of_includes(path, included, allowed):
+    assert (includes["objection"](path, included) is None) == allowed
+
+
+@pytest.mark.parametrize("result, output, expected", [
+    ("OK", "1..2\nok 1 - a\nnot ok 2 # SKIP b\n# ok - tests", {"passed": 1, "skipped": 1}),
+    ("FAIL", "1..3\nok 1 - a\nnot ok 2 - b\nnot ok 3 - c", {"passed": 1, "failed": 2}),
+    ("FAIL", "1..2\nok 1 - a\n", {"passed": 1, "failed": 1}),
+    ("TIMEOUT", "", {"failed": 1}),
+    ("OK", "1..1\nVUID-x\nok 1 - a", {"passed": 1, "failed": 1}),
+], ids=["skip", "failures", "crash", "timeout", "validation"])
+def test_unit_tests_are_counted_by_case(result, output, expected):
+    assert runner["count_program"](result, output) == expected
+
+
+@pytest.mark.parametrize("body, expected", [
+    ("pass", {"passed": 2}),
+    ("assert False", {"passed": 1, "failed": 1}),
+    ("import os; os._exit(3)", {"failed": 1}),
+])
+def test_pytest_is_counted_by_case(tmp_path, body, expected):
+    pytest.importorskip("xdist")
+    pytest.importorskip("pytest_timeout")
+    test = tmp_path / "test_counted.py"
+    test.write_text(f"def test_first(): pass\ndef test_second(): {body}\n")
+    options = [str(test), "--numprocesses=0", "-p", "no:cacheprovider"]
+    assert runner["run_pytest"](tmp_path, dict(os.environ), options) == expected
+
+
+def test_validation_layers_are_loaded_when_asked_for(spectrad):
+    if "VK_INSTANCE_LAYERS" not in os.environ:
+        pytest.skip("the validation layers are off")
+    daemon = spectrad.serve_pipe(8000)
+    assert "libVkLayer_khronos_validation" in Path(f"/proc/{daemon.process.pid}/maps").read_text()
+
+
+def test_run_passes_on_directory_arguments_and_streams(tmp_path):
+    """With a stand-in for the program and for each tool that would change the machine."""
+    clone = tmp_path / "a clone"
+    shutil.copytree(REPOSITORY / "tools", clone / "tools")
+    stand_ins = {
+        clone / "build/spectrad": 'pwd; printf "[%s]" "$@"; cat; exit 7',
+        clone / ".deps/vkfft/usr/include/vkFFT.h": "",
+        tmp_path / "bin/dpkg-query": "exit 1",
+        tmp_path / "bin/sudo": 'exec "$@"',
+        **{tmp_path / "bin" / name: f"echo {name} $*; cat"
+           for name in ("apt-get", "meson", "ninja")},
+    }
+    for path, script in stand_ins.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"#!/bin/sh\n{script}\n")
+        path.chmod(0o755)
+    result = subprocess.run(
+        ["a clone/tools/run", "a b.wav", "--set"], cwd=tmp_path, input="samples", text=True,
+        capture_output=True, env={"PATH": f"{tmp_path / 'bin'}:{os.environ['PATH']}"},
+    )
+    assert (result.returncode, result.stdout) == (7, f"{tmp_path}\n[a b.wav][--set]samples")
+    assert "libwebsockets" in result.stderr and "ninja -C build" in result.stderr

@@ -1,1 +1,22 @@
-net_dep = declare_dependency(dependencies: [stream_dep, web_dep])
+libwebsockets = dependency('libwebsockets', version: '>= 4.0')
+net_uses = [stream_dep, web_dep, libwebsockets]
+
+net_lib = static_library(
+  'net',
+  'acceptor.c',
+  'access.c',
+  'capacity.c',
+  'client.c',
+  'exchange.c',
+  'listener.c',
+  'query.c',
+  'request.c',
+  'response.c',
+  'routes.c',
+  'server.c',
+  'status.c',
+  'viewer.c',
+  'websocket.c',
+  dependencies: net_uses,
+)
+net_dep = declare_dependency(link_with: net_lib, dependencies: net_uses)

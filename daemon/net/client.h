@@ -1,0 +1,47 @@
+/* A WebSocket client of /v1/stream: carries messages between a socket and the hub's subscriber.
+ * A function that returns false wants the connection closed. */
+#pragma once
+
+#include "net/service.h"
+
+#include <libwebsockets.h>
+
+/* The clients of one server. */
+struct client_list {
+    lws_dll2_owner_t members;
+    size_t capacity; /* that the descriptors allow; the hub holds limits.clients */
+};
+
+/* A message from the client, while its parts come in. */
+struct inbox {
+    char *text;
+    size_t length;
+    enum { INBOX_FINE, INBOX_BINARY, INBOX_TOO_LONG, INBOX_NO_MEMORY } fault;
+};
+
+/* Starts as all zeros. */
+struct client {
+    struct lws *wsi;
+    lws_dll2_t link;
+    struct subscriber *subscriber; /* NULL once it is closing */
+    struct inbox inbox;
+    char *refusal; /* an `error` message to send before closing */
+    enum lws_close_status close_status;
+    bool reading_is_paused;
+};
+
+bool client_open(struct client *client, struct client_list *list, const struct service *service,
+                 struct lws *wsi);
+void client_receive(struct client *client, const char *part, size_t length);
+
+/* Call it when the socket can take more. */
+bool client_send(struct client *client);
+
+/* For hub_dispatch. */
+void client_has_output(void *client);
+
+/* Also for a client that was never opened, or was cleared before. */
+void client_clear(struct client *client);
+
+/* Starts to close every client, saying that the server is going away. */
+void client_list_dismiss(struct client_list *list);

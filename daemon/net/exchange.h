@@ -1,0 +1,28 @@
+/* One HTTP request and its response, on the wire. A function that returns false wants the
+ * connection closed; libwebsockets first sends what has been written. */
+#pragma once
+
+#include "net/request.h"
+#include "net/response.h"
+#include "net/service.h"
+
+/* Of each write, and of libwebsockets' own buffer. */
+#define EXCHANGE_CHUNK_BYTES 65536
+
+/* Starts as all zeros. */
+struct exchange {
+    struct lws *wsi; /* NULL until the request has come */
+    struct response response;
+    size_t sent_bytes;
+    enum body_kind body;
+    bool body_has_ended;
+    bool is_last; /* on its connection */
+};
+
+bool exchange_begin(struct exchange *exchange, const struct service *service, struct lws *wsi);
+bool exchange_end_body(struct exchange *exchange);
+
+/* Call it when the socket can take more. It may end the exchange, and free it. */
+bool exchange_continue(struct exchange *exchange);
+
+void exchange_clear(struct exchange *exchange);

@@ -1,0 +1,22 @@
+#include "net/query.h"
+
+#include <string.h>
+
+/* lws_get_urlarg_by_name matches prefixes and stops at a long argument, so this walks the
+ * fragments, with room for the longest that a request can hold. */
+bool query_next(struct query *query, struct query_option *option)
+{
+    int length;
+    do {
+        length = lws_hdr_copy_fragment(query->request->wsi, query->text, sizeof query->text,
+                                       WSI_TOKEN_HTTP_URI_ARGS, query->next_fragment++);
+    } while (length == 0);
+    if (length < 0)
+        return false;
+
+    char *equals = strchr(query->text, '=');
+    if (equals)
+        *equals = '\0';
+    *option = (struct query_option){.name = query->text, .value = equals ? equals + 1 : ""};
+    return true;
+}

@@ -1,0 +1,58 @@
+#include "net/response.h"
+
+#include "base/json.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+void response_clear(struct response *response)
+{
+    for (size_t i = 0; i < response->header_count; i++)
+        free(response->headers[i].value);
+    free(response->allocation);
+    *response = (struct response){0};
+}
+
+void response_add_header(struct response *response, const char *name, const char *value)
+{
+    char *copy = response->header_count < RESPONSE_MAX_HEADERS ? strdup(value) : NULL;
+    if (copy)
+        response->headers[response->header_count++] = (struct response_header){name, copy};
+    else
+        response->failed = true;
+}
+
+/* Takes over `text`, which is NULL if making it failed. */
+static void set_json_text(struct response *response, unsigned status, char *text)
+{
+    if (!text) {
+        response->failed = true;
+        return;
+    }
+    size_t length = strlen(text);
+    text[length] = '\n'; /* in place of the NUL, for those who read it in a terminal */
+
+    free(response->allocation);
+    response->status = status;
+    response->content_type = "application/json";
+    response->allocation = text;
+    response->body = response->allocation;
+    response->body_bytes = length + 1;
+}
+
+void response_set_json(struct response *response, unsigned status, json_t *json)
+{
+    set_json_text(response, status, json ? json_dumps(json, 0) : NULL);
+    json_decref(json);
+}
+
+bool response_refuse(struct response *response, unsigned status, const char *format, ...)
+{
+    char sentence[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(sentence, sizeof sentence, format, arguments);
+    va_end(arguments);
+    set_json_text(response, status, json_error_text(sentence));
+    return false;
+}

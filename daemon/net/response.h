@@ -1,0 +1,36 @@
+/* An answer to an HTTP request, as a route makes it. Nothing here does I/O. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+
+#define RESPONSE_MAX_HEADERS 12
+
+struct response_header {
+    const char *name; /* in lower case, with its colon, as libwebsockets wants it */
+    char *value;
+};
+
+/* Starts as all zeros. */
+struct response {
+    unsigned status;
+    const char *content_type; /* NULL with no body */
+    const unsigned char *body;
+    size_t body_bytes;
+    void *allocation; /* holds the body, unless that is static */
+    struct response_header headers[RESPONSE_MAX_HEADERS];
+    size_t header_count;
+    bool failed; /* out of memory; all that can be done is to hang up */
+};
+
+void response_clear(struct response *response);
+
+/* Copies the value, which must not hold a line break. */
+void response_add_header(struct response *response, const char *name, const char *value);
+
+/* Takes over `json`, which is NULL if making it failed. */
+void response_set_json(struct response *response, unsigned status, json_t *json);
+
+/* Sets {"error": "..."}. Returns false, so that a check can return its result. */
+bool response_refuse(struct response *response, unsigned status, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));

@@ -1,0 +1,130 @@
+#include "net/routes.h"
+
+#include "base/macros.h"
+#include "base/text.h"
+#include "net/access.h"
+#include "net/query.h"
+#include "net/status.h"
+#include "net/viewer.h"
+#include "net/websocket.h"
+
+#include <string.h>
+
+enum query_use {
+    QUERY_REFUSED,
+    QUERY_IGNORED,         /* it is for the page's script */
+    QUERY_SOURCE_ANALYSIS, /* a source, and options of its analysis */
+};
+
+struct route {
+    const char *path;
+    route_handler *answer;
+    unsigned methods; /* besides OPTIONS, which every route takes */
+    enum query_use query;
+    bool is_websocket; /* then `answer` is for requests that fail to upgrade */
+};
+
+#define READ_METHODS (METHOD_GET | METHOD_HEAD)
+
+static const struct route routes[] = {
+    {.path = "/healthz", .methods = READ_METHODS, .answer = status_answer_health},
+    {.path = "/v1/status", .methods = READ_METHODS, .answer = status_answer},
+    {.path = "/v1/stream",
+     .methods = METHOD_GET,
+     .answer = websocket_answer_plain_request,
+     .query = QUERY_SOURCE_ANALYSIS,
+     .is_websocket = true},
+};
+
+static const struct route viewer_route = {
+    .methods = READ_METHODS, .answer = viewer_answer, .query = QUERY_IGNORED};
+
+static const struct route *find_route(const char *path)
+{
+    for (size_t i = 0; i < COUNT_OF(routes); i++)
+        if (strcmp(path, routes[i].path) == 0)
+            return &routes[i];
+    return viewer_has_file(path) ? &viewer_route : NULL;
+}
+
+static void refuse_unknown_path(const struct request *request, struct response *response)
+{
+    char known[512] = "/";
+    for (size_t i = 0; i < COUNT_OF(routes); i++)
+        text_append(known, sizeof known, ", %s", routes[i].path);
+    response_refuse(response, HTTP_STATUS_NOT_FOUND, "there is no route \"%s\"; the routes are %s",
+                    request->path, known);
+}
+
+/* Answers OPTIONS too, so that no route has to. */
+static bool check_method(const struct route *route, const struct request *request,
+                         struct response *response)
+{
+    if (route->methods & request->method)
+        return true;
+    response_add_header(response, "allow:", method_list(route->methods | METHOD_OPTIONS).text);
+    if (request->method != METHOD_OPTIONS)
+        return response_refuse(response, HTTP_STATUS_METHOD_NOT_ALLOWED, "%s takes %s, not %s",
+                               request->path, method_list(route->methods).text,
+                               method_list(request->method).text);
+    response->status = HTTP_STATUS_NO_CONTENT;
+    access_answer_preflight(request, route->methods, response);
+    return false;
+}
+
+static bool check_body(const struct request *request, struct response *response)
+{
+    if (request->body == BODY_BAD_LENGTH)
+        return response_refuse(response, HTTP_STATUS_BAD_REQUEST,
+                               "Content-Length must be one count of bytes");
+    if (request->body == BODY_CHUNKED || request->body == BODY_UNSTATED)
+        return response_refuse(response, HTTP_STATUS_LENGTH_REQUIRED,
+                               "a body needs a Content-Length, and cannot be chunked");
+    return true;
+}
+
+static bool check_query(const struct service *service, const struct route *route,
+                        const struct request *request, struct response *response)
+{
+    if (route->query == QUERY_SOURCE_ANALYSIS)
+        return access_check_options(&service->settings->server, request, response);
+    struct query query = {.request = request};
+    struct query_option option;
+    if (route->query == QUERY_REFUSED && query_next(&query, &option))
+        return response_refuse(response, HTTP_STATUS_BAD_REQUEST,
+                               "unknown option \"%s\"; %s takes none",
+                               text_excerpt(option.name).text, route->path);
+    return true;
+}
+
+/* Returns the route that is to answer, or NULL if `response` holds the answer already. */
+static const struct route *admit(const struct service *service, const struct request *request,
+                                 struct response *response)
+{
+    if (!access_check(&service->settings->server, request, response))
+        return NULL;
+    const struct route *route = find_route(request->path);
+    if (!route) {
+        refuse_unknown_path(request, response);
+        return NULL;
+    }
+    bool admitted = check_method(route, request, response) && check_body(request, response) &&
+                    check_query(service, route, request, response);
+    return admitted ? route : NULL;
+}
+
+void routes_answer(const struct service *service, const struct request *request,
+                   struct response *response)
+{
+    const struct route *route = admit(service, request, response);
+    if (route)
+        route->answer(service, request, response);
+}
+
+bool routes_allow_websocket(const struct service *service, const struct request *request)
+{
+    struct response unsent = {0};
+    const struct route *route = admit(service, request, &unsent);
+    response_clear(&unsent);
+    return route && route->is_websocket;
+}

@@ -1,0 +1,279 @@
+#include "net/server.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/macros.h"
+#include "net/acceptor.h"
+#include "net/capacity.h"
+#include "net/client.h"
+#include "net/exchange.h"
+#include "net/websocket.h"
+
+#include <fcntl.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#define RECEIVE_BUFFER_BYTES 1024 /* every client has one, and its messages are short */
+#define HEAD_TIMEOUT_S 10
+#define KEEP_ALIVE_S 30
+#define FAREWELL_NS (200 * NS_PER_MS)
+
+struct server {
+    struct service service;
+    struct lws_context *context;
+    struct lws_protocols protocols[2]; /* ours, and the end of the list */
+    char protocol_name[SUBPROTOCOL_MAX_BYTES];
+    struct acceptor acceptor;
+    struct client_list clients;
+    struct lws *stop_watch;
+    struct lws *timer_watch; /* libwebsockets' own timers spin through their last millisecond */
+    bool stopping;
+};
+
+/* libwebsockets makes one, zeroed, for each request and for each WebSocket. */
+struct session {
+    struct exchange exchange;
+    struct client client;
+};
+
+static struct server *server_of(struct lws *wsi)
+{
+    return lws_context_user(lws_get_context(wsi));
+}
+
+/* `upgrade` is the Upgrade header where libwebsockets will look at it next. Emptying it makes a
+ * plain request of this one, so a refused WebSocket gets the usual JSON error, and a client that
+ * offers h2c is answered in HTTP/1.1. */
+static bool decide_upgrade(struct server *server, struct lws *wsi, char *upgrade)
+{
+    /* After refusing an unknown upgrade by itself, libwebsockets calls with the head freed. */
+    struct request request;
+    if (!request_read(&request, wsi))
+        return false;
+    if (websocket_check_handshake(&request, NULL) &&
+        routes_allow_websocket(&server->service, &request)) {
+        /* It accepts only a subprotocol that is the name of one of its protocols. */
+        websocket_choose_subprotocol(&request, server->protocol_name);
+    } else {
+        upgrade[0] = '\0';
+    }
+    return true;
+}
+
+static bool read_watched_descriptor(struct server *server, struct lws *wsi)
+{
+    int fd = lws_get_socket_fd(wsi);
+    if (wsi != server->stop_watch && wsi != server->timer_watch) {
+        acceptor_accept(&server->acceptor, fd);
+        return true;
+    }
+    uint64_t count;
+    if (read(fd, &count, sizeof count) > 0 && wsi == server->stop_watch)
+        server->stopping = true;
+    return true;
+}
+
+static bool clear_session(struct session *session)
+{
+    if (session) {
+        exchange_clear(&session->exchange);
+        client_clear(&session->client);
+    }
+    return true;
+}
+
+/* Returns false to close the connection. */
+static bool handle_event(struct lws *wsi, enum lws_callback_reasons reason, struct session *session,
+                         void *data, size_t length)
+{
+    switch (reason) {
+    case LWS_CALLBACK_RAW_RX_FILE:
+        return read_watched_descriptor(server_of(wsi), wsi);
+    case LWS_CALLBACK_RAW_ADOPT:
+        return false; /* a CONNECT request, which would stay open with no timeout */
+
+    case LWS_CALLBACK_HTTP:
+        return exchange_begin(&session->exchange, &server_of(wsi)->service, wsi);
+    case LWS_CALLBACK_HTTP_BODY:
+        return true; /* no route takes one, so it is read and dropped */
+    case LWS_CALLBACK_HTTP_BODY_COMPLETION:
+        return exchange_end_body(&session->exchange);
+    case LWS_CALLBACK_HTTP_WRITEABLE:
+        return !session || exchange_continue(&session->exchange);
+
+    case LWS_CALLBACK_HTTP_CONFIRM_UPGRADE:
+        return decide_upgrade(server_of(wsi), wsi, data);
+    case LWS_CALLBACK_ESTABLISHED:
+        return client_open(&session->client, &server_of(wsi)->clients, &server_of(wsi)->service,
+                           wsi);
+    case LWS_CALLBACK_RECEIVE:
+        client_receive(&session->client, data, length);
+        return true;
+    case LWS_CALLBACK_SERVER_WRITEABLE:
+        return session->client.wsi && client_send(&session->client);
+
+    case LWS_CALLBACK_HTTP_DROP_PROTOCOL: /* on a hang-up, and between requests */
+    case LWS_CALLBACK_CLOSED:             /* even if the WebSocket was never established */
+        return clear_session(session);
+    case LWS_CALLBACK_WSI_DESTROY:
+        acceptor_forget(&server_of(wsi)->acceptor, wsi);
+        return clear_session(session);
+    default:
+        return true;
+    }
+}
+
+static int on_event(struct lws *wsi, enum lws_callback_reasons reason, void *session, void *data,
+                    size_t length)
+{
+    return handle_event(wsi, reason, session, data, length) ? 0 : -1;
+}
+
+static bool start_libwebsockets(struct server *server, spectrad_error *error)
+{
+    snprintf(server->protocol_name, sizeof server->protocol_name, "spectrad");
+    server->protocols[0] = (struct lws_protocols){
+        .name = server->protocol_name,
+        .callback = on_event,
+        .per_session_data_size = sizeof(struct session),
+        .rx_buffer_size = RECEIVE_BUFFER_BYTES,
+        .tx_packet_size = MAX(PIECE_MAX_BYTES, EXCHANGE_CHUNK_BYTES),
+    };
+    /* fd_limit_per_thread stays unset: with it, finding a descriptor's connection becomes a search
+     * through all of them. The acceptor holds the limit instead. */
+    const struct lws_context_creation_info info = {
+        .options = LWS_SERVER_OPTION_EXPLICIT_VHOSTS,
+        .port = CONTEXT_PORT_NO_LISTEN_SERVER,
+        .protocols = server->protocols,
+        .user = server,
+        .uid = -1,
+        .gid = -1,
+        .pt_serv_buf_size = EXCHANGE_CHUNK_BYTES,
+        .max_http_header_data = REQUEST_HEAD_MAX_BYTES,
+        .timeout_secs = HEAD_TIMEOUT_S,
+        .timeout_secs_ah_idle = HEAD_TIMEOUT_S,
+        .keepalive_timeout = KEEP_ALIVE_S,
+    };
+    lws_set_log_level(0, NULL); /* any client could fill the log with its complaints */
+    server->context = lws_create_context(&info);
+    if (server->context)
+        server->acceptor.vhost = lws_create_vhost(server->context, &info);
+    return server->acceptor.vhost ||
+           fail(error, SPECTRAD_ERROR_SYSTEM,
+                "libwebsockets could not start; it may be out of memory or file descriptors");
+}
+
+/* Has the loop watch `fd`, which it takes over, and which is -1 if making it failed. */
+static struct lws *watch(struct server *server, int fd, spectrad_error *error)
+{
+    if (fd < 0) {
+        fail_errno(error, SPECTRAD_ERROR_SYSTEM, "cannot make a descriptor for the server");
+        return NULL;
+    }
+    struct lws *wsi = lws_adopt_descriptor_vhost(server->acceptor.vhost, LWS_ADOPT_RAW_FILE_DESC,
+                                                 (lws_sock_file_fd_type){.filefd = fd}, NULL, NULL);
+    if (!wsi) {
+        close(fd);
+        fail_memory(error);
+    }
+    return wsi;
+}
+
+static struct lws *watch_copy(struct server *server, int fd, spectrad_error *error)
+{
+    return watch(server, fcntl(fd, F_DUPFD_CLOEXEC, 0), error);
+}
+
+static bool watch_descriptors(struct server *server, const struct server_params *params,
+                              spectrad_error *error)
+{
+    struct acceptor *acceptor = &server->acceptor;
+    for (size_t i = 0; i < params->listener->count; i++) {
+        struct lws *wsi = watch_copy(server, params->listener->fds[i], error);
+        if (!wsi)
+            return false;
+        acceptor->watches[acceptor->watch_count++] = wsi;
+    }
+    server->stop_watch = watch_copy(server, params->stop_fd, error);
+    if (!server->stop_watch)
+        return false;
+    server->timer_watch = watch(server, timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), error);
+    return server->timer_watch != NULL;
+}
+
+static void wake_loop(void *context)
+{
+    lws_cancel_service(context);
+}
+
+struct server *server_create(const struct server_params *params, spectrad_error *error)
+{
+    struct server *server = calloc(1, sizeof *server);
+    if (!server) {
+        fail_memory(error);
+        return NULL;
+    }
+    struct capacity capacity = capacity_claim(params->service.settings);
+    server->service = params->service;
+    server->acceptor.max_connections = capacity.connections;
+    server->clients.capacity = capacity.streams;
+    if (!start_libwebsockets(server, error) || !watch_descriptors(server, params, error)) {
+        server_destroy(&server);
+        return NULL;
+    }
+    hub_set_waker(server->service.hub, wake_loop, server->context);
+    return server;
+}
+
+/* Waits for events, at most `wait_ns` unless that is negative, and handles them. */
+static bool turn_loop(struct server *server, int64_t wait_ns, spectrad_error *error)
+{
+    if (wait_ns >= 0) {
+        wait_ns = MAX(wait_ns, 1); /* 0 would turn the timer off */
+        const struct itimerspec timer = {.it_value = {wait_ns / NS_PER_S, wait_ns % NS_PER_S}};
+        timerfd_settime(lws_get_socket_fd(server->timer_watch), 0, &timer, NULL);
+    }
+    return lws_service(server->context, 0) >= 0 ||
+           fail(error, SPECTRAD_ERROR_SYSTEM, "libwebsockets' event loop failed");
+}
+
+static int64_t shorter_wait(int64_t a_ns, int64_t b_ns)
+{
+    return a_ns < 0 || b_ns < 0 ? MAX(a_ns, b_ns) : MIN(a_ns, b_ns);
+}
+
+static bool dismiss_clients(struct server *server, spectrad_error *error)
+{
+    client_list_dismiss(&server->clients);
+    int64_t deadline_ns = monotonic_ns() + FAREWELL_NS;
+    while (server->clients.members.count > 0) {
+        int64_t left_ns = deadline_ns - monotonic_ns();
+        if (left_ns <= 0)
+            break;
+        if (!turn_loop(server, left_ns, error))
+            return false;
+    }
+    return true;
+}
+
+bool server_run(struct server *server, spectrad_error *error)
+{
+    while (!server->stopping) {
+        int64_t wait_ns = shorter_wait(hub_dispatch(server->service.hub, client_has_output),
+                                       acceptor_tend(&server->acceptor));
+        if (!turn_loop(server, wait_ns, error))
+            return false;
+    }
+    return dismiss_clients(server, error);
+}
+
+void server_destroy(struct server **server)
+{
+    if (!*server)
+        return;
+    hub_set_waker((*server)->service.hub, NULL, NULL);
+    if ((*server)->context)
+        lws_context_destroy((*server)->context);
+    free(*server);
+    *server = NULL;
+}

@@ -1,0 +1,22 @@
+/* The HTTP and WebSocket server. The thread that calls these functions is the network thread, and
+ * the only one that touches libwebsockets. */
+#pragma once
+
+#include "net/listener.h"
+#include "net/service.h"
+
+struct server_params {
+    struct service service;
+    const struct listener *listener;
+    int stop_fd; /* an eventfd; any thread may write to it to end server_run */
+};
+
+struct server;
+
+/* What the parameters point to must outlive the server. */
+struct server *server_create(const struct server_params *params, spectrad_error *error);
+
+/* Serves until it is told to stop, and then gives its clients a moment to take their leave. */
+bool server_run(struct server *server, spectrad_error *error);
+
+void server_destroy(struct server **server);

@@ -1,0 +1,229 @@
+/* `spectrad serve`. The daemon starts, runs and stops on the network thread. The main thread only
+ * waits for signals, so it can end the process on time whatever a driver or compiler is doing. */
+#include "cli/serve.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "base/macros.h"
+#include "cli/commands.h"
+#include "cli/compute.h"
+#include "net/server.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+/* Of the two seconds that we promise, the rest is for the system to take the process apart. */
+#define STOP_WAIT_MS 1000
+#define PLAN_WAIT_NS (500 * NS_PER_MS)
+
+struct daemon {
+    const struct settings *settings;
+    int signal_fd, stop_fd, finished_fd;
+
+    /* The network thread's, until it has finished. */
+    struct listener listener;
+    spectrad_budget *budget;
+    spectrad_context *engine;
+    struct audio_system *audio;
+    struct source **sources;
+    struct hub *hub;
+    struct server *server;
+    enum exit_status status;
+    bool is_tidy;
+};
+
+static bool open_engine(struct daemon *daemon, spectrad_error *error)
+{
+    const struct compute_settings *settings = &daemon->settings->compute;
+    daemon->budget = spectrad_budget_create(settings->memory_bytes, error);
+    daemon->engine = daemon->budget ? compute_open(settings, daemon->budget, error) : NULL;
+    if (!daemon->engine)
+        return false;
+    const spectrad_device_info *device = spectrad_context_device(daemon->engine);
+    log_info("computing with %s on %s", spectrad_backend_name(device->backend), device->name);
+    if (device->software)
+        log_warning("this is software Vulkan, which is slow: enough for a few channels, but more "
+                    "need a GPU and its Vulkan driver");
+    return true;
+}
+
+static bool start_sources(struct daemon *daemon, spectrad_error *error)
+{
+    const struct settings *settings = daemon->settings;
+    daemon->audio = audio_system_create(error);
+    if (!daemon->audio)
+        return false;
+    daemon->sources = calloc(settings->source_count, sizeof(struct source *));
+    if (!daemon->sources)
+        return fail_memory(error);
+    for (size_t i = 0; i < settings->source_count; i++) {
+        daemon->sources[i] = source_start(daemon->audio, &settings->sources[i], error);
+        if (daemon->sources[i])
+            continue;
+        /* An input of the wrong kind or size is a fault of the configuration. */
+        if (error->code == SPECTRAD_ERROR_UNSUPPORTED || error->code == SPECTRAD_ERROR_LIMIT)
+            error->code = SPECTRAD_ERROR_INVALID;
+        return false;
+    }
+    return true;
+}
+
+static bool start_hub(struct daemon *daemon, spectrad_error *error)
+{
+    const struct hub_params params = {
+        .settings = daemon->settings,
+        .engine = daemon->engine,
+        .audio = daemon->audio,
+        .sources = daemon->sources,
+    };
+    daemon->hub = hub_create(&params, error);
+    return daemon->hub != NULL;
+}
+
+static bool start_server(struct daemon *daemon, spectrad_error *error)
+{
+    const struct server_params params = {
+        .service = {.settings = daemon->settings, .hub = daemon->hub, .sources = daemon->sources},
+        .listener = &daemon->listener,
+        .stop_fd = daemon->stop_fd,
+    };
+    daemon->server = server_create(&params, error);
+    if (!daemon->server)
+        return false;
+    log_info("listening on %s", daemon->listener.url);
+    return true;
+}
+
+/* The port comes first, as the likeliest failure and the quickest to find. The sources come late,
+ * so that a second daemon takes no samples from the first, and a file does not play unheard. */
+static bool start(struct daemon *daemon, spectrad_error *error)
+{
+    return listener_open(&daemon->listener, &daemon->settings->server, error) &&
+           open_engine(daemon, error) && start_sources(daemon, error) && start_hub(daemon, error) &&
+           start_server(daemon, error);
+}
+
+/* False if a plan is still compiling, so that what it uses had to stay. */
+static bool tidy_up(struct daemon *daemon)
+{
+    server_destroy(&daemon->server);
+    listener_close(&daemon->listener);
+    if (daemon->hub && !hub_destroy(&daemon->hub, PLAN_WAIT_NS))
+        return false;
+    for (size_t i = 0; daemon->sources && i < daemon->settings->source_count; i++)
+        source_stop(&daemon->sources[i]);
+    free(daemon->sources);
+    audio_system_destroy(&daemon->audio);
+    spectrad_context_destroy(&daemon->engine);
+    spectrad_budget_destroy(&daemon->budget);
+    return true;
+}
+
+static void *run_network_thread(void *argument)
+{
+    struct daemon *daemon = argument;
+    pthread_setname_np(pthread_self(), "network");
+    spectrad_error error = {0};
+    if (!start(daemon, &error) || !server_run(daemon->server, &error)) {
+        log_error("%s", error.message);
+        daemon->status = error.code == SPECTRAD_ERROR_INVALID ? EXIT_USAGE : EXIT_RUNTIME;
+    }
+    daemon->is_tidy = tidy_up(daemon);
+    eventfd_write(daemon->finished_fd, 1);
+    return NULL;
+}
+
+static sigset_t handled_signals(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGHUP);
+    return signals;
+}
+
+void serve_hold_signals(void)
+{
+    sigset_t signals = handled_signals();
+    pthread_sigmask(SIG_BLOCK, &signals, NULL); /* and so in every thread that starts later */
+    signal(SIGPIPE, SIG_IGN);
+}
+
+/* Returns true if a signal says to stop, and false if the daemon has finished by itself. */
+static bool wait_for_stop_signal(const struct daemon *daemon)
+{
+    for (;;) {
+        struct pollfd events[] = {{daemon->signal_fd, POLLIN, 0}, {daemon->finished_fd, POLLIN, 0}};
+        poll(events, COUNT_OF(events), -1);
+        if (events[1].revents)
+            return false;
+        struct signalfd_siginfo received;
+        if (read(daemon->signal_fd, &received, sizeof received) != sizeof received)
+            continue;
+        if (received.ssi_signo != SIGHUP)
+            return true;
+        log_warning("SIGHUP ignored: the configuration is not reloaded; restart to apply changes");
+    }
+}
+
+static bool stop_in_time(const struct daemon *daemon)
+{
+    eventfd_write(daemon->stop_fd, 1);
+    struct pollfd finished = {daemon->finished_fd, POLLIN, 0};
+    return poll(&finished, 1, STOP_WAIT_MS) > 0;
+}
+
+/* While a thread is still inside a driver or the shader compiler, returning from `main` would run
+ * their destructors under its feet. So in that case alone, the process ends here. */
+static enum exit_status supervise(struct daemon *daemon, pthread_t network_thread)
+{
+    if (wait_for_stop_signal(daemon) && !stop_in_time(daemon))
+        _exit(EXIT_OK);
+    pthread_join(network_thread, NULL);
+    if (!daemon->is_tidy)
+        _exit((int)daemon->status);
+    return daemon->status;
+}
+
+static bool launch(struct daemon *daemon, pthread_t *network_thread, spectrad_error *error)
+{
+    sigset_t signals = handled_signals();
+    daemon->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    daemon->stop_fd = eventfd(0, EFD_CLOEXEC);
+    daemon->finished_fd = eventfd(0, EFD_CLOEXEC);
+    if (daemon->signal_fd < 0 || daemon->stop_fd < 0 || daemon->finished_fd < 0)
+        return fail_errno(error, SPECTRAD_ERROR_SYSTEM, "cannot prepare to wait for signals");
+    errno = pthread_create(network_thread, NULL, run_network_thread, daemon);
+    return errno == 0 || fail_errno(error, SPECTRAD_ERROR_SYSTEM, "cannot start a thread");
+}
+
+static void close_if_open(int fd)
+{
+    if (fd >= 0)
+        close(fd);
+}
+
+enum exit_status command_serve(const struct invocation *invocation)
+{
+    serve_hold_signals();
+    struct daemon daemon = {.settings = invocation->settings};
+    enum exit_status status = EXIT_RUNTIME;
+    pthread_t network_thread = 0;
+    spectrad_error error;
+    if (launch(&daemon, &network_thread, &error))
+        status = supervise(&daemon, network_thread);
+    else
+        log_error("%s", error.message);
+    close_if_open(daemon.signal_fd);
+    close_if_open(daemon.stop_fd);
+    close_if_open(daemon.finished_fd);
+    return status;
+}

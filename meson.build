@@ -29,6 +29,7 @@ jansson = dependency('jansson')
 
 # Each layer defines NAME_dep, and may use only the layers before it.
 subdir('daemon/base')
+subdir('shaders')
 subdir('daemon/engine')
 subdir('daemon/codec')
 subdir('daemon/audio')

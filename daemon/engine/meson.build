@@ -1,1 +1,36 @@
-engine_dep = declare_dependency(dependencies: error_dep)
+engine_objects = []
+engine_needs = [error_dep, libm, threads]
+engine_sources = files(
+  'batch.c',
+  'budget.c',
+  'buffer.c',
+  'context.c',
+  'params.c',
+  'planner_lock.c',
+  'self_check.c',
+  'stft.c',
+  'stft_run.c',
+  'stft_shape.c',
+  'window.c',
+)
+subdir('vulkan')
+
+# The daemon links it statically, so that the program runs from wherever it is copied.
+engine_lib = static_library(
+  'engine',
+  engine_sources,
+  objects: engine_objects,
+  dependencies: engine_needs,
+  implicit_include_directories: false,
+  pic: true,
+)
+engine_dep = declare_dependency(link_with: engine_lib, dependencies: error_dep)
+
+libspectrad = shared_library(
+  'spectrad',
+  link_whole: engine_lib,
+  dependencies: engine_needs,
+  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+  link_depends: 'exports.map',
+  version: meson.project_version(),
+)

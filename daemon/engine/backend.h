@@ -1,0 +1,93 @@
+/* What a back end implements. The files beside this one validate every argument and keep the state
+ * that does not depend on the device, so a back end only computes. Each of its objects begins with
+ * the struct of the same name here. */
+#pragma once
+
+#include "spectrad.h"
+
+#include <stdatomic.h>
+
+struct spectrad_context {
+    const struct backend *backend;
+    spectrad_context_params params; /* with a budget, always; without `device` */
+    spectrad_device_info device;
+    atomic_bool lost;
+};
+
+struct spectrad_buffer {
+    spectrad_context *context;
+    size_t bytes;
+    spectrad_memory memory;
+    void *data; /* NULL if the host cannot address it */
+};
+
+/* An analysis in the terms that back ends compute it. */
+struct stft_shape {
+    spectrad_stft_params params; /* defaults filled in; `channel_list` lives in `sources` */
+    uint32_t channels, bins;
+    uint32_t *sources; /* the input channel of each selected one; {0} for mix and side */
+    float *window;     /* scaled, so that |X|^2 is the power in the unit asked for ... */
+    float edge_gain;   /* ... once 0 Hz and rate / 2 are multiplied by this */
+};
+
+struct spectrad_stft {
+    spectrad_context *context;
+    struct stft_shape shape;
+    spectrad_stft_info info;
+    uint64_t carried_frames; /* of the unfinished group, after all work added so far */
+};
+
+/* Work that has been validated, with its stride filled in. */
+struct stft_task {
+    spectrad_stft_work work;
+    uint64_t carried_frames; /* before it */
+    uint32_t output_frames;
+    size_t input_bytes, output_bytes;
+};
+
+struct spectrad_batch {
+    spectrad_context *context;
+    struct stft_task *tasks;
+    size_t task_count, task_capacity;
+    bool in_flight;
+    uint64_t compute_ns;
+};
+
+struct backend {
+    bool (*list_devices)(spectrad_device_visitor *visit, void *user, spectrad_error *error);
+
+    /* A constructor gets the common part of its object, and copies it into its own. */
+    spectrad_context *(*context_create)(const spectrad_context *common, const char *device,
+                                        spectrad_error *error);
+    void (*context_destroy)(spectrad_context *context);
+
+    spectrad_buffer *(*buffer_create)(const spectrad_buffer *common, spectrad_error *error);
+    void (*buffer_destroy)(spectrad_buffer *buffer);
+    /* Only for buffers without `data`. */
+    bool (*buffer_write)(spectrad_buffer *buffer, size_t offset, const void *data, size_t bytes,
+                         spectrad_error *error);
+    bool (*buffer_read)(spectrad_buffer *buffer, size_t offset, void *data, size_t bytes,
+                        spectrad_error *error);
+
+    spectrad_stft *(*stft_create)(const spectrad_stft *common, spectrad_error *error);
+    void (*stft_destroy)(spectrad_stft *stft);
+    bool (*stft_prepare)(spectrad_stft *stft, uint32_t frames, spectrad_error *error);
+    bool (*stft_is_prepared)(const spectrad_stft *stft, uint32_t frames);
+
+    spectrad_batch *(*batch_create)(const spectrad_batch *common, spectrad_error *error);
+    void (*batch_destroy)(spectrad_batch *batch);
+    /* Takes whatever memory the task will need, so that submitting does not fail for want of it. */
+    bool (*batch_reserve)(spectrad_batch *batch, const struct stft_task *task,
+                          spectrad_error *error);
+    bool (*batch_submit)(spectrad_batch *batch, spectrad_error *error);
+    bool (*batch_collect)(spectrad_batch *batch, uint64_t timeout_ns, spectrad_error *error);
+};
+
+extern const struct backend vulkan_backend;
+
+/* Fails for a missing context, and for one whose device is lost. */
+bool context_check(const spectrad_context *context, spectrad_error *error);
+
+/* Fails unless the buffer is of this context and holds the range. `role` names it in the error. */
+bool buffer_check_range(const spectrad_buffer *buffer, const spectrad_context *context,
+                        const char *role, size_t offset, size_t bytes, spectrad_error *error);

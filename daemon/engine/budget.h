@@ -1,0 +1,42 @@
+/* The memory budget, and its shelf: plans that are shared while in use and kept while there is
+ * room. Any thread may call these. */
+#pragma once
+
+#include "spectrad.h"
+
+spectrad_budget *budget_ref(spectrad_budget *budget);
+uint64_t budget_limit(const spectrad_budget *budget);
+
+/* Makes room by destroying idle plans, of any context, least recently used first. */
+bool budget_charge(spectrad_budget *budget, uint64_t bytes, spectrad_error *error);
+void budget_refund(spectrad_budget *budget, uint64_t bytes);
+
+/* Compared byte by byte, so it has no padding. Unused words are zero. */
+struct shelf_key {
+    uint64_t words[12];
+};
+
+/* The first member of whatever is shelved. */
+struct shelf_item {
+    struct shelf_item *newer, *older;
+    const struct shelf_kind *kind;
+    spectrad_context *context;
+    struct shelf_key key;
+    unsigned users;
+};
+
+struct shelf_kind {
+    /* `recipe` is what shelf_take was given; everything that matters in it is also in the key. */
+    struct shelf_item *(*create)(spectrad_context *context, const void *recipe,
+                                 spectrad_error *error);
+    void (*destroy)(struct shelf_item *item);
+};
+
+/* Finds the item or creates it. Give it back with shelf_return, which ignores NULL. */
+struct shelf_item *shelf_take(spectrad_context *context, const struct shelf_kind *kind,
+                              const struct shelf_key *key, const void *recipe,
+                              spectrad_error *error);
+void shelf_return(struct shelf_item *item);
+
+/* Destroys a context's items, none of which may be in use. */
+void shelf_clear(spectrad_context *context);

@@ -1,0 +1,87 @@
+#include "base/error.h"
+#include "engine/backend.h"
+#include "engine/budget.h"
+#include "engine/params.h"
+
+ASSERT_NO_TAIL_PADDING(spectrad_context_params, flags);
+
+const char *spectrad_version(void)
+{
+    return SPECTRAD_VERSION;
+}
+
+const char *spectrad_backend_name(spectrad_backend backend)
+{
+    switch (backend) {
+    case SPECTRAD_BACKEND_AUTO:
+        return "auto";
+    case SPECTRAD_BACKEND_VULKAN:
+        return "vulkan";
+    }
+    return NULL;
+}
+
+bool spectrad_list_devices(spectrad_device_visitor *visit, void *user, spectrad_error *error)
+{
+    if (!visit)
+        return fail(error, SPECTRAD_ERROR_INVALID, "the visitor is NULL");
+    return vulkan_backend.list_devices(visit, user, error);
+}
+
+spectrad_context *spectrad_context_create(const spectrad_context_params *given,
+                                          spectrad_error *error)
+{
+    spectrad_context common = {.backend = &vulkan_backend};
+    spectrad_context_params *params = &common.params;
+    if (!params_read(params, sizeof *params, given, error) ||
+        !params_check_flags(params->flags, 0, error))
+        return NULL;
+    if (!spectrad_backend_name(params->backend)) {
+        fail(error, SPECTRAD_ERROR_INVALID, "%d is not a back end", params->backend);
+        return NULL;
+    }
+
+    params->budget =
+        params->budget ? budget_ref(params->budget) : spectrad_budget_create(UINT64_MAX, error);
+    if (!params->budget)
+        return NULL;
+    const char *device = params->device && *params->device ? params->device : NULL;
+    params->device = NULL;
+
+    spectrad_context *context = common.backend->context_create(&common, device, error);
+    if (!context)
+        spectrad_budget_destroy(&params->budget);
+    return context;
+}
+
+void spectrad_context_destroy(spectrad_context **handle)
+{
+    spectrad_context *context = handle ? *handle : NULL;
+    if (!context)
+        return;
+    *handle = NULL;
+    spectrad_budget *budget = context->params.budget;
+    shelf_clear(context);
+    context->backend->context_destroy(context);
+    spectrad_budget_destroy(&budget);
+}
+
+const spectrad_device_info *spectrad_context_device(const spectrad_context *context)
+{
+    return &context->device;
+}
+
+bool spectrad_context_is_lost(const spectrad_context *context)
+{
+    return context->lost;
+}
+
+bool context_check(const spectrad_context *context, spectrad_error *error)
+{
+    if (!context)
+        return fail(error, SPECTRAD_ERROR_INVALID, "the context is NULL");
+    if (context->lost)
+        return fail(error, SPECTRAD_ERROR_DEVICE_LOST, "the device %s is lost",
+                    context->device.name);
+    return true;
+}

@@ -1,0 +1,175 @@
+#include "engine/stft_shape.h"
+
+#include "base/error.h"
+#include "base/macros.h"
+#include "engine/params.h"
+#include "engine/window.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+ASSERT_NO_TAIL_PADDING(spectrad_stft_params, expected_frames);
+
+#define INVALID(...) fail(error, SPECTRAD_ERROR_INVALID, __VA_ARGS__)
+
+size_t spectrad_sample_bytes(spectrad_sample_format format)
+{
+    switch (format) {
+    case SPECTRAD_SAMPLE_S16:
+        return 2;
+    case SPECTRAD_SAMPLE_S24:
+        return 3;
+    case SPECTRAD_SAMPLE_F32:
+    case SPECTRAD_SAMPLE_S32:
+        return 4;
+    }
+    return 0;
+}
+
+static void fill_defaults(spectrad_stft_params *params)
+{
+    if (!params->channel_count)
+        params->channel_count = 1;
+    if (!params->window_size)
+        params->window_size = 2048;
+    if (!params->hop_samples)
+        params->hop_samples = MAX(1, ((uint64_t)params->window_size + 2) / 4);
+    if (!params->fft_size)
+        params->fft_size = params->window_size;
+    if (!params->group_frames)
+        params->group_frames = 1;
+    if (params->floor_db == 0 && params->ceiling_db == 0)
+        params->floor_db = -120;
+}
+
+static bool check_channels(const spectrad_stft_params *params, spectrad_error *error)
+{
+    if (!spectrad_sample_bytes(params->sample_format))
+        return INVALID("%d is not a sample format", params->sample_format);
+    if (params->channel_count > SPECTRAD_MAX_CHANNELS)
+        return INVALID("channel_count is %u, but may be at most %d", params->channel_count,
+                       SPECTRAD_MAX_CHANNELS);
+    if ((unsigned)params->select > SPECTRAD_SELECT_SIDE)
+        return INVALID("%d is not a way to select channels", params->select);
+    if (params->select == SPECTRAD_SELECT_SIDE && params->channel_count < 2)
+        return INVALID("the side channel needs two input channels");
+    if (params->select != SPECTRAD_SELECT_LIST)
+        return true;
+
+    if (!params->channel_list || params->channel_list_length < 1 ||
+        params->channel_list_length > SPECTRAD_MAX_CHANNELS)
+        return INVALID("channel_list must hold from 1 to %d channels", SPECTRAD_MAX_CHANNELS);
+    for (uint32_t i = 0; i < params->channel_list_length; i++) {
+        if (params->channel_list[i] >= params->channel_count)
+            return INVALID("channel_list holds %u, but the input's channels are 0 to %u",
+                           params->channel_list[i], params->channel_count - 1);
+    }
+    return true;
+}
+
+static bool check_frames(const spectrad_stft_params *params, spectrad_error *error)
+{
+    if (params->window_size < 2 || params->window_size > SPECTRAD_MAX_FFT_SIZE)
+        return INVALID("window_size is %u, but must be from 2 to %d", params->window_size,
+                       SPECTRAD_MAX_FFT_SIZE);
+    if (params->fft_size < params->window_size || params->fft_size > SPECTRAD_MAX_FFT_SIZE)
+        return INVALID("fft_size is %u, but must be from window_size (%u) to %d", params->fft_size,
+                       params->window_size, SPECTRAD_MAX_FFT_SIZE);
+    if (params->hop_samples > INT64_MAX || params->group_frames > INT64_MAX)
+        return INVALID("hop_samples and group_frames must be below 2^63");
+    return window_check(params->window, params->window_parameter, error);
+}
+
+static bool check_output(const spectrad_stft_params *params, spectrad_error *error)
+{
+    if ((unsigned)params->unit > SPECTRAD_UNIT_COMPLEX)
+        return INVALID("%d is not a unit", params->unit);
+    if ((unsigned)params->merge > SPECTRAD_MERGE_MEAN)
+        return INVALID("%d is not a way to merge", params->merge);
+    if ((unsigned)params->encoding > SPECTRAD_ENCODING_U8)
+        return INVALID("%d is not an encoding", params->encoding);
+    if (params->unit == SPECTRAD_UNIT_PSD && !(params->rate_hz > 0 && isfinite(params->rate_hz)))
+        return INVALID("a power spectral density needs rate_hz");
+    if (params->unit == SPECTRAD_UNIT_COMPLEX && params->group_frames > 1)
+        return INVALID("complex frames cannot be merged");
+    if (params->encoding != SPECTRAD_ENCODING_U8)
+        return true;
+
+    if (params->unit != SPECTRAD_UNIT_DBFS && params->unit != SPECTRAD_UNIT_PSD)
+        return INVALID("the encoding U8 needs a unit in dB");
+    if (!(params->floor_db < params->ceiling_db && isfinite(params->ceiling_db - params->floor_db)))
+        return INVALID("floor_db (%g) must be below ceiling_db (%g)", params->floor_db,
+                       params->ceiling_db);
+    return true;
+}
+
+static bool choose_channels(struct stft_shape *shape, spectrad_error *error)
+{
+    spectrad_stft_params *params = &shape->params;
+    bool listed = params->select == SPECTRAD_SELECT_LIST;
+    if (stft_mixes(shape))
+        shape->channels = 1;
+    else
+        shape->channels = listed ? params->channel_list_length : params->channel_count;
+
+    shape->sources = calloc(shape->channels, sizeof *shape->sources);
+    if (!shape->sources)
+        return fail_memory(error);
+    for (uint32_t i = 0; i < shape->channels; i++)
+        shape->sources[i] = listed ? params->channel_list[i] : i;
+    params->channel_list = listed ? shape->sources : NULL;
+    return true;
+}
+
+/* The unit's scale goes into the window, where it costs nothing and keeps |X|^2 in range. */
+static bool make_window(struct stft_shape *shape, spectrad_error *error)
+{
+    const spectrad_stft_params *params = &shape->params;
+    double *weights = calloc(params->window_size, sizeof *weights);
+    shape->window = calloc(params->window_size, sizeof *shape->window);
+    if (!weights || !shape->window) {
+        free(weights);
+        return fail_memory(error);
+    }
+    window_fill(params->window, params->window_parameter, params->window_size, weights);
+
+    double sum = 0, squares = 0;
+    for (uint32_t i = 0; i < params->window_size; i++) {
+        sum += weights[i];
+        squares += weights[i] * weights[i];
+    }
+    double scale = 1;
+    shape->edge_gain = 1;
+    if (params->unit == SPECTRAD_UNIT_PSD) {
+        scale = sqrt(2 / (params->rate_hz * squares));
+        shape->edge_gain = 0.5F;
+    } else if (params->unit != SPECTRAD_UNIT_COMPLEX) {
+        scale = 2 / sum;
+        shape->edge_gain = 0.25F;
+    }
+    for (uint32_t i = 0; i < params->window_size; i++)
+        shape->window[i] = (float)(weights[i] * scale);
+    free(weights);
+    return true;
+}
+
+bool stft_shape_init(struct stft_shape *shape, const spectrad_stft_params *given,
+                     spectrad_error *error)
+{
+    *shape = (struct stft_shape){0};
+    spectrad_stft_params *params = &shape->params;
+    if (!params_read(params, sizeof *params, given, error))
+        return false;
+    fill_defaults(params);
+    shape->bins = params->fft_size / 2 + 1;
+    return check_channels(params, error) && check_frames(params, error) &&
+           check_output(params, error) && choose_channels(shape, error) &&
+           make_window(shape, error);
+}
+
+void stft_shape_clear(struct stft_shape *shape)
+{
+    free(shape->sources);
+    free(shape->window);
+    *shape = (struct stft_shape){0};
+}

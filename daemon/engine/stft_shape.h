@@ -1,0 +1,51 @@
+/* From a caller's parameters to the shape that back ends compute. */
+#pragma once
+
+#include "engine/backend.h"
+
+/* Clear the shape afterwards, whether this succeeds or not. */
+bool stft_shape_init(struct stft_shape *shape, const spectrad_stft_params *given,
+                     spectrad_error *error);
+void stft_shape_clear(struct stft_shape *shape);
+
+/* Whether the selected channel is computed from several of the input's. */
+static inline bool stft_mixes(const struct stft_shape *shape)
+{
+    return shape->params.select == SPECTRAD_SELECT_MIX ||
+           shape->params.select == SPECTRAD_SELECT_SIDE;
+}
+
+/* The floats of one frame before it is encoded. */
+static inline uint64_t stft_frame_floats(const struct stft_shape *shape)
+{
+    uint64_t parts = shape->params.unit == SPECTRAD_UNIT_COMPLEX ? 2 : 1;
+    return parts * shape->channels * shape->bins;
+}
+
+/* From one sample of a channel to its next, when nothing lies between the channels' sets. */
+static inline size_t stft_packed_stride(const struct stft_shape *shape)
+{
+    return shape->params.channel_count * spectrad_sample_bytes(shape->params.sample_format);
+}
+
+/* The samples that so many frames, at least one, reach over. */
+static inline uint64_t stft_span_samples(const struct stft_shape *shape, uint64_t frames)
+{
+    return (frames - 1) * shape->params.hop_samples + shape->params.window_size;
+}
+
+/* The bytes from the first sample of those frames to the end of the last. */
+static inline uint64_t stft_span_bytes(const struct stft_shape *shape, uint64_t frames,
+                                       size_t stride)
+{
+    return (stft_span_samples(shape, frames) - 1) * stride + stft_packed_stride(shape);
+}
+
+/* The frames that lie wholly within so many samples. */
+static inline uint64_t stft_frames_within(const struct stft_shape *shape, uint64_t samples)
+{
+    const spectrad_stft_params *params = &shape->params;
+    return samples < params->window_size
+               ? 0
+               : 1 + (samples - params->window_size) / params->hop_samples;
+}

@@ -1,0 +1,28 @@
+/* The Vulkan instance, and its physical devices: listing them and choosing one. */
+#pragma once
+
+#include "spectrad.h"
+
+#include <vulkan/vulkan.h>
+
+struct adapter {
+    VkPhysicalDevice handle;
+    VkPhysicalDeviceProperties properties;
+    VkPhysicalDeviceMemoryProperties memory;
+    VkDeviceSize max_allocation_bytes;
+    uint32_t index;
+    char driver[VK_MAX_DRIVER_NAME_SIZE + VK_MAX_DRIVER_INFO_SIZE];
+};
+
+bool instance_create(VkInstance *instance, spectrad_error *error);
+
+/* `wanted` is an index or part of a name; NULL picks the most capable. */
+bool adapter_choose(VkInstance instance, const char *wanted, struct adapter *adapter,
+                    spectrad_error *error);
+
+/* The result points into the adapter. */
+spectrad_device_info adapter_describe(const struct adapter *adapter);
+
+bool adapter_has_extension(const struct adapter *adapter, const char *name);
+
+bool vulkan_list_devices(spectrad_device_visitor *visit, void *user, spectrad_error *error);

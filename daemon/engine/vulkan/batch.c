@@ -1,0 +1,210 @@
+/* A batch is one command buffer of compute. Small copies go into it too, for the least delay. Large
+ * ones go to the copy engines, where they overlap with the other batches' work. */
+#include "engine/vulkan/batch.h"
+
+#include "base/error.h"
+#include "base/macros.h"
+#include "engine/vulkan/stft.h"
+#include "engine/vulkan/transfers.h"
+
+#include <stdlib.h>
+
+static const uint64_t least_overlapped_bytes = 128 * KIB;
+
+/* One direction over the bus. */
+struct lane {
+    struct transfer_list transfers;
+    struct recorder recorder;
+    VkSemaphore semaphore; /* between it and the compute */
+};
+
+struct gpu_batch {
+    spectrad_batch common;
+    struct gpu *gpu;
+    struct recorder compute;
+    struct lane up, down;
+    struct recorder *last; /* whose fence ends the batch */
+    struct scratch scratch;
+    VkQueryPool timestamps;
+};
+
+static bool create_semaphore(struct gpu *gpu, struct lane *lane, spectrad_error *error)
+{
+    VkSemaphoreCreateInfo info = {.sType = VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO};
+    return lane->semaphore ||
+           VK_CALL(gpu, error, vkCreateSemaphore, gpu->device, &info, NULL, &lane->semaphore);
+}
+
+static bool create_timestamps(struct gpu_batch *batch, spectrad_error *error)
+{
+    struct gpu *gpu = batch->gpu;
+    VkQueryPoolCreateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
+        .queryType = VK_QUERY_TYPE_TIMESTAMP,
+        .queryCount = 2,
+    };
+    return !gpu->timestamp_mask ||
+           VK_CALL(gpu, error, vkCreateQueryPool, gpu->device, &info, NULL, &batch->timestamps);
+}
+
+spectrad_batch *vulkan_batch_create(const spectrad_batch *common, spectrad_error *error)
+{
+    struct gpu_batch *batch = calloc(1, sizeof *batch);
+    if (!batch) {
+        fail_memory(error);
+        return NULL;
+    }
+    batch->common = *common;
+    struct gpu *gpu = batch->gpu = gpu_of(common->context);
+    if (recorder_create(&batch->compute, gpu, QUEUE_COMPUTE, error) &&
+        recorder_create(&batch->up.recorder, gpu, QUEUE_UPLOAD, error) &&
+        recorder_create(&batch->down.recorder, gpu, QUEUE_DOWNLOAD, error) &&
+        create_timestamps(batch, error))
+        return &batch->common;
+    vulkan_batch_destroy(&batch->common);
+    return NULL;
+}
+
+static void drop_semaphore(struct gpu *gpu, struct lane *lane)
+{
+    vkDestroySemaphore(gpu->device, lane->semaphore, NULL);
+    lane->semaphore = VK_NULL_HANDLE;
+}
+
+static void destroy_lane(struct gpu *gpu, struct lane *lane)
+{
+    recorder_destroy(&lane->recorder);
+    drop_semaphore(gpu, lane);
+    free(lane->transfers.items);
+}
+
+void vulkan_batch_destroy(spectrad_batch *common)
+{
+    struct gpu_batch *batch = (struct gpu_batch *)common;
+    recorder_destroy(&batch->compute);
+    destroy_lane(batch->gpu, &batch->up);
+    destroy_lane(batch->gpu, &batch->down);
+    scratch_destroy(batch->gpu, &batch->scratch);
+    vkDestroyQueryPool(batch->gpu->device, batch->timestamps, NULL);
+    free(batch);
+}
+
+bool vulkan_batch_reserve(spectrad_batch *common, const struct stft_task *task,
+                          spectrad_error *error)
+{
+    struct gpu_batch *batch = (struct gpu_batch *)common;
+    return transfers_reserve(&batch->up.transfers, common->task_count + 1, error) &&
+           transfers_reserve(&batch->down.transfers, common->task_count + 1, error) &&
+           stft_reserve(task, &batch->scratch, error);
+}
+
+static void list_transfers(struct gpu_batch *batch)
+{
+    batch->up.transfers.count = batch->down.transfers.count = 0;
+    for (size_t i = 0; i < batch->common.task_count; i++) {
+        const struct stft_task *task = &batch->common.tasks[i];
+        transfers_add(&batch->up.transfers, task->work.input, task->work.input_offset,
+                      task->input_bytes);
+        transfers_add(&batch->down.transfers, task->work.output, task->work.output_offset,
+                      task->output_bytes);
+    }
+}
+
+static void record_timestamp(struct gpu_batch *batch, uint32_t query)
+{
+    if (!batch->timestamps)
+        return;
+    if (query == 0)
+        vkCmdResetQueryPool(batch->compute.commands, batch->timestamps, 0, 2);
+    vkCmdWriteTimestamp(batch->compute.commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT,
+                        batch->timestamps, query);
+}
+
+static void record_compute(struct gpu_batch *batch, bool uploads, bool downloads)
+{
+    struct recorder *recorder = &batch->compute;
+    record_barrier(recorder); /* earlier batches use the same plans */
+    if (uploads && batch->up.transfers.count > 0) {
+        record_uploads(recorder, &batch->up.transfers);
+        record_barrier(recorder);
+    }
+    record_timestamp(batch, 0);
+    for (size_t i = 0; i < batch->common.task_count; i++)
+        stft_record(&batch->common.tasks[i], &batch->scratch, recorder);
+    record_timestamp(batch, 1);
+    if (downloads && batch->down.transfers.count > 0) {
+        record_barrier(recorder);
+        record_downloads(recorder, &batch->down.transfers);
+    }
+    record_host_barrier(recorder,
+                        VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT);
+}
+
+static bool submit_uploads(struct gpu *gpu, struct lane *up, spectrad_error *error)
+{
+    if (!create_semaphore(gpu, up, error) || !recorder_begin(&up->recorder, error))
+        return false;
+    record_uploads(&up->recorder, &up->transfers);
+    return recorder_submit(&up->recorder, VK_NULL_HANDLE, up->semaphore, error);
+}
+
+static bool submit_downloads(struct lane *down, spectrad_error *error)
+{
+    if (!recorder_begin(&down->recorder, error))
+        return false;
+    record_downloads(&down->recorder, &down->transfers);
+    record_host_barrier(&down->recorder, VK_PIPELINE_STAGE_TRANSFER_BIT);
+    return recorder_submit(&down->recorder, down->semaphore, VK_NULL_HANDLE, error);
+}
+
+static bool submit_all(struct gpu_batch *batch, spectrad_error *error)
+{
+    bool up_apart = transfers_bytes(&batch->up.transfers) >= least_overlapped_bytes;
+    bool down_apart = transfers_bytes(&batch->down.transfers) >= least_overlapped_bytes;
+    batch->last = down_apart ? &batch->down.recorder : &batch->compute;
+
+    if ((up_apart && !submit_uploads(batch->gpu, &batch->up, error)) ||
+        (down_apart && !create_semaphore(batch->gpu, &batch->down, error)) ||
+        !recorder_begin(&batch->compute, error))
+        return false;
+    record_compute(batch, !up_apart, !down_apart);
+    return recorder_submit(&batch->compute, up_apart ? batch->up.semaphore : VK_NULL_HANDLE,
+                           down_apart ? batch->down.semaphore : VK_NULL_HANDLE, error) &&
+           (!down_apart || submit_downloads(&batch->down, error));
+}
+
+bool vulkan_batch_submit(spectrad_batch *common, spectrad_error *error)
+{
+    struct gpu_batch *batch = (struct gpu_batch *)common;
+    list_transfers(batch);
+    if (submit_all(batch, error))
+        return true;
+
+    /* Part of it may be running, and may signal a semaphore that nothing waits for. */
+    queue_wait_idle(batch->up.recorder.queue);
+    queue_wait_idle(batch->compute.queue);
+    drop_semaphore(batch->gpu, &batch->up);
+    drop_semaphore(batch->gpu, &batch->down);
+    return false;
+}
+
+static uint64_t read_compute_ns(const struct gpu_batch *batch)
+{
+    const struct gpu *gpu = batch->gpu;
+    uint64_t ticks[2];
+    if (!batch->timestamps ||
+        vkGetQueryPoolResults(gpu->device, batch->timestamps, 0, 2, sizeof ticks, ticks,
+                              sizeof ticks[0], VK_QUERY_RESULT_64_BIT) != VK_SUCCESS)
+        return 0;
+    return (uint64_t)((double)((ticks[1] - ticks[0]) & gpu->timestamp_mask) *
+                      gpu->adapter.properties.limits.timestampPeriod);
+}
+
+bool vulkan_batch_collect(spectrad_batch *common, uint64_t timeout_ns, spectrad_error *error)
+{
+    struct gpu_batch *batch = (struct gpu_batch *)common;
+    if (!recorder_wait(batch->last, timeout_ns, error))
+        return false;
+    common->compute_ns = read_compute_ns(batch);
+    return true;
+}

@@ -1,0 +1,121 @@
+#include "engine/vulkan/buffer.h"
+
+#include "base/error.h"
+#include "base/macros.h"
+#include "engine/vulkan/recorder.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const uint64_t max_staging_bytes = 16 * MIB;
+
+static bool copy_and_wait(struct recorder *recorder, struct span from, const struct block *to,
+                          VkDeviceSize to_offset, spectrad_error *error)
+{
+    if (!recorder_begin(recorder, error))
+        return false;
+    record_barrier(recorder);
+    record_copy(recorder, from, to, to_offset);
+    record_host_barrier(recorder, VK_PIPELINE_STAGE_TRANSFER_BIT);
+    return recorder_finish(recorder, error);
+}
+
+/* One of `source` and `destination` is NULL. */
+static bool transfer(struct gpu *gpu, struct span span, const char *source, char *destination,
+                     spectrad_error *error)
+{
+    if (span.bytes == 0)
+        return true;
+    struct recorder recorder;
+    struct block staging = {0};
+    bool ok = recorder_create(&recorder, gpu, QUEUE_PLANNING, error) &&
+              block_create(gpu, &staging, BLOCK_STAGING, MIN(span.bytes, max_staging_bytes), error);
+
+    for (VkDeviceSize done = 0; ok && done < span.bytes; done += staging.bytes) {
+        VkDeviceSize bytes = MIN(span.bytes - done, staging.bytes), offset = span.offset + done;
+        if (source) {
+            memcpy(staging.mapped, source + done, bytes);
+            ok = copy_and_wait(&recorder, (struct span){&staging, 0, bytes}, span.block, offset,
+                               error);
+        } else {
+            ok = copy_and_wait(&recorder, (struct span){span.block, offset, bytes}, &staging, 0,
+                               error);
+            memcpy(destination + done, staging.mapped, bytes);
+        }
+    }
+    recorder_destroy(&recorder);
+    block_destroy(gpu, &staging);
+    return ok;
+}
+
+bool span_write(struct gpu *gpu, struct span span, const void *data, spectrad_error *error)
+{
+    return transfer(gpu, span, data, NULL, error);
+}
+
+bool span_read(struct gpu *gpu, struct span span, void *data, spectrad_error *error)
+{
+    return transfer(gpu, span, NULL, data, error);
+}
+
+bool table_create(struct gpu *gpu, struct block *block, const void *data, size_t bytes,
+                  spectrad_error *error)
+{
+    if (!block_create(gpu, block, BLOCK_DEVICE, bytes, error))
+        return false;
+    void *padded = calloc(1, block->bytes);
+    if (!padded)
+        return fail_memory(error);
+    memcpy(padded, data, bytes);
+    bool written = span_write(gpu, whole(block), padded, error);
+    free(padded);
+    return written;
+}
+
+static bool create_blocks(struct gpu *gpu, struct gpu_buffer *buffer, spectrad_error *error)
+{
+    size_t bytes = buffer->common.bytes;
+    if (gpu->host_memory_is_local)
+        return block_create(gpu, &buffer->block, BLOCK_UNIFIED, bytes, error);
+    return block_create(gpu, &buffer->block, BLOCK_DEVICE, bytes, error) &&
+           (buffer->common.memory == SPECTRAD_MEMORY_DEVICE ||
+            block_create(gpu, &buffer->staging, BLOCK_STAGING, bytes, error));
+}
+
+spectrad_buffer *vulkan_buffer_create(const spectrad_buffer *common, spectrad_error *error)
+{
+    struct gpu_buffer *buffer = calloc(1, sizeof *buffer);
+    if (!buffer) {
+        fail_memory(error);
+        return NULL;
+    }
+    buffer->common = *common;
+    if (!create_blocks(gpu_of(common->context), buffer, error)) {
+        vulkan_buffer_destroy(&buffer->common);
+        return NULL;
+    }
+    buffer->common.data = buffer->staging.mapped ? buffer->staging.mapped : buffer->block.mapped;
+    return &buffer->common;
+}
+
+void vulkan_buffer_destroy(spectrad_buffer *common)
+{
+    struct gpu_buffer *buffer = gpu_buffer_of(common);
+    block_destroy(gpu_of(common->context), &buffer->block);
+    block_destroy(gpu_of(common->context), &buffer->staging);
+    free(buffer);
+}
+
+bool vulkan_buffer_write(spectrad_buffer *buffer, size_t offset, const void *data, size_t bytes,
+                         spectrad_error *error)
+{
+    struct span span = {&gpu_buffer_of(buffer)->block, offset, bytes};
+    return span_write(gpu_of(buffer->context), span, data, error);
+}
+
+bool vulkan_buffer_read(spectrad_buffer *buffer, size_t offset, void *data, size_t bytes,
+                        spectrad_error *error)
+{
+    struct span span = {&gpu_buffer_of(buffer)->block, offset, bytes};
+    return span_read(gpu_of(buffer->context), span, data, error);
+}

@@ -1,0 +1,33 @@
+/* A VkFFT plan has a fixed number of rows, and unused rows cost in full. So each size has a ladder
+ * of plans, made on demand, and any number of rows is covered with the rungs that exist. */
+#pragma once
+
+#include "engine/vulkan/fft.h"
+
+enum { RUNGS = 4 };
+
+/* A checked plan with its rows, shared by all analyses of its size. */
+struct rung {
+    struct shelf_item item;
+    uint32_t rows;
+    struct block block;
+    struct fft *fft;
+};
+
+struct ladder {
+    struct gpu *gpu;
+    uint32_t fft_size;
+    uint32_t heights[RUNGS]; /* rows of each rung; rising, but neighbours may be equal */
+    uint32_t overhead_rows;  /* what running a rung at all costs */
+    struct rung *_Atomic rungs[RUNGS];
+};
+
+void ladder_init(struct ladder *ladder, struct gpu *gpu, uint32_t fft_size);
+void ladder_clear(struct ladder *ladder);
+
+/* Any thread, while the ladder is in use. */
+bool ladder_prepare(struct ladder *ladder, uint64_t rows, spectrad_error *error);
+bool ladder_is_prepared(const struct ladder *ladder, uint64_t rows);
+
+/* The rung to run next when so many rows are left. The ladder must have one. */
+struct rung *ladder_pick(const struct ladder *ladder, uint32_t rows);

@@ -1,0 +1,249 @@
+#include "engine/vulkan/recorder.h"
+
+#include "base/error.h"
+#include "base/macros.h"
+
+#include <stdlib.h>
+
+enum {
+    SETS_PER_POOL = 64,
+    GROUP_SIZE = 128,
+    MAX_GROUPS = 65535, /* in one dimension, on every device */
+    COLUMNS_PER_INVOCATION = 16,
+};
+
+bool recorder_create(struct recorder *recorder, struct gpu *gpu, enum queue_role role,
+                     spectrad_error *error)
+{
+    *recorder = (struct recorder){.gpu = gpu, .queue = gpu->queues[role]};
+    VkCommandPoolCreateInfo pool = {
+        .sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
+        .flags = VK_COMMAND_POOL_CREATE_TRANSIENT_BIT,
+        .queueFamilyIndex = recorder->queue->family,
+    };
+    if (!VK_CALL(gpu, error, vkCreateCommandPool, gpu->device, &pool, NULL,
+                 &recorder->command_pool))
+        return false;
+    VkCommandBufferAllocateInfo commands = {
+        .sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
+        .commandPool = recorder->command_pool,
+        .commandBufferCount = 1,
+    };
+    VkFenceCreateInfo fence = {.sType = VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
+    return VK_CALL(gpu, error, vkAllocateCommandBuffers, gpu->device, &commands,
+                   &recorder->commands) &&
+           VK_CALL(gpu, error, vkCreateFence, gpu->device, &fence, NULL, &recorder->fence);
+}
+
+void recorder_destroy(struct recorder *recorder)
+{
+    if (!recorder->gpu)
+        return;
+    VkDevice device = recorder->gpu->device;
+    vkDestroyCommandPool(device, recorder->command_pool, NULL);
+    vkDestroyFence(device, recorder->fence, NULL);
+    for (size_t i = 0; i < recorder->pool_count; i++)
+        vkDestroyDescriptorPool(device, recorder->pools[i], NULL);
+    free(recorder->pools);
+    recorder->gpu = NULL;
+}
+
+bool recorder_begin(struct recorder *recorder, spectrad_error *error)
+{
+    struct gpu *gpu = recorder->gpu;
+    if (!VK_CALL(gpu, error, vkResetCommandPool, gpu->device, recorder->command_pool, 0))
+        return false;
+    for (size_t i = 0; i < divide_up(recorder->sets_used, SETS_PER_POOL); i++)
+        vkResetDescriptorPool(gpu->device, recorder->pools[i], 0);
+    recorder->sets_used = 0;
+    recorder->failed = false;
+
+    VkCommandBufferBeginInfo info = {
+        .sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
+        .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT,
+    };
+    return VK_CALL(gpu, error, vkBeginCommandBuffer, recorder->commands, &info);
+}
+
+bool recorder_submit(struct recorder *recorder, VkSemaphore wait, VkSemaphore signal,
+                     spectrad_error *error)
+{
+    struct gpu *gpu = recorder->gpu;
+    if (recorder->failed)
+        return fail(error, recorder->failure.code, "%s", recorder->failure.message);
+    VkSubmitInfo submission = {
+        .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
+        .waitSemaphoreCount = wait ? 1 : 0,
+        .pWaitSemaphores = &wait,
+        .pWaitDstStageMask = &(VkPipelineStageFlags){VK_PIPELINE_STAGE_ALL_COMMANDS_BIT},
+        .commandBufferCount = 1,
+        .pCommandBuffers = &recorder->commands,
+        .signalSemaphoreCount = signal ? 1 : 0,
+        .pSignalSemaphores = &signal,
+    };
+    return VK_CALL(gpu, error, vkEndCommandBuffer, recorder->commands) &&
+           (signal || VK_CALL(gpu, error, vkResetFences, gpu->device, 1, &recorder->fence)) &&
+           VK_CALL(gpu, error, queue_submit, recorder->queue, &submission,
+                   signal ? VK_NULL_HANDLE : recorder->fence);
+}
+
+bool recorder_wait(struct recorder *recorder, uint64_t timeout_ns, spectrad_error *error)
+{
+    struct gpu *gpu = recorder->gpu;
+    return VK_CALL(gpu, error, vkWaitForFences, gpu->device, 1, &recorder->fence, VK_TRUE,
+                   timeout_ns);
+}
+
+bool recorder_finish(struct recorder *recorder, spectrad_error *error)
+{
+    return recorder_submit(recorder, VK_NULL_HANDLE, VK_NULL_HANDLE, error) &&
+           recorder_wait(recorder, UINT64_MAX, error);
+}
+
+static void barrier(VkCommandBuffer commands, VkPipelineStageFlags from, VkPipelineStageFlags to)
+{
+    VkMemoryBarrier memory = {
+        .sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
+        .srcAccessMask = VK_ACCESS_MEMORY_WRITE_BIT,
+        .dstAccessMask = VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT,
+    };
+    vkCmdPipelineBarrier(commands, from, to, 0, 1, &memory, 0, NULL, 0, NULL);
+}
+
+void record_barrier(struct recorder *recorder)
+{
+    VkPipelineStageFlags both =
+        VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
+    barrier(recorder->commands, both, both);
+}
+
+void record_shader_barrier(VkCommandBuffer commands)
+{
+    VkMemoryBarrier memory = {
+        .sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
+        .srcAccessMask = VK_ACCESS_SHADER_WRITE_BIT,
+        .dstAccessMask = VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT,
+    };
+    VkPipelineStageFlags stage = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT;
+    vkCmdPipelineBarrier(commands, stage, stage, 0, 1, &memory, 0, NULL, 0, NULL);
+}
+
+void record_host_barrier(struct recorder *recorder, VkPipelineStageFlags stages)
+{
+    barrier(recorder->commands, stages, VK_PIPELINE_STAGE_HOST_BIT);
+}
+
+void record_copy(struct recorder *recorder, struct span from, const struct block *to,
+                 VkDeviceSize to_offset)
+{
+    VkBufferCopy region = {from.offset, to_offset, from.bytes};
+    vkCmdCopyBuffer(recorder->commands, from.block->buffer, to->buffer, 1, &region);
+}
+
+uint32_t span_lead_bytes(const struct recorder *recorder, struct span span)
+{
+    const VkPhysicalDeviceLimits *limits = &recorder->gpu->adapter.properties.limits;
+    return (uint32_t)(span.offset % MAX(limits->minStorageBufferOffsetAlignment, 16));
+}
+
+struct grid flat_grid(uint64_t invocations)
+{
+    uint64_t groups = MAX(1, divide_up(invocations, GROUP_SIZE));
+    uint64_t y = divide_up(groups, MAX_GROUPS);
+    return (struct grid){(uint32_t)divide_up(groups, y), (uint32_t)y};
+}
+
+uint32_t row_lanes_log2(uint32_t columns)
+{
+    uint32_t log2 = 0;
+    while ((1U << log2) < GROUP_SIZE && (8U << log2) <= columns)
+        log2++;
+    return log2;
+}
+
+struct grid row_grid(uint32_t rows, uint32_t columns)
+{
+    uint64_t lanes = 1U << row_lanes_log2(columns);
+    return (struct grid){(uint32_t)divide_up(columns, lanes * COLUMNS_PER_INVOCATION),
+                         (uint32_t)divide_up(rows * lanes, GROUP_SIZE)};
+}
+
+static bool add_pool(struct recorder *recorder)
+{
+    struct gpu *gpu = recorder->gpu;
+    VkDescriptorPool *pools =
+        reallocarray(recorder->pools, recorder->pool_count + 1, sizeof(VkDescriptorPool));
+    if (!pools)
+        return fail_memory(&recorder->failure);
+    recorder->pools = pools;
+
+    VkDescriptorPoolSize size = {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, SETS_PER_POOL * MAX_BINDINGS};
+    VkDescriptorPoolCreateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
+        .maxSets = SETS_PER_POOL,
+        .poolSizeCount = 1,
+        .pPoolSizes = &size,
+    };
+    if (!VK_CALL(gpu, &recorder->failure, vkCreateDescriptorPool, gpu->device, &info, NULL,
+                 &pools[recorder->pool_count]))
+        return false;
+    recorder->pool_count++;
+    return true;
+}
+
+static bool allocate_set(struct recorder *recorder, VkDescriptorSet *set)
+{
+    struct gpu *gpu = recorder->gpu;
+    size_t pool = recorder->sets_used / SETS_PER_POOL;
+    if (pool == recorder->pool_count && !add_pool(recorder))
+        return false;
+    recorder->sets_used++;
+    VkDescriptorSetAllocateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
+        .descriptorPool = recorder->pools[pool],
+        .descriptorSetCount = 1,
+        .pSetLayouts = &gpu->set_layout,
+    };
+    return VK_CALL(gpu, &recorder->failure, vkAllocateDescriptorSets, gpu->device, &info, set);
+}
+
+static void write_set(struct recorder *recorder, VkDescriptorSet set, const struct span *spans)
+{
+    VkDescriptorBufferInfo buffers[MAX_BINDINGS];
+    VkWriteDescriptorSet writes[MAX_BINDINGS];
+    uint32_t count = 0;
+    for (; count < MAX_BINDINGS && spans[count].block; count++) {
+        struct span span = spans[count];
+        uint32_t lead = span_lead_bytes(recorder, span);
+        buffers[count] = (VkDescriptorBufferInfo){span.block->buffer, span.offset - lead,
+                                                  round_up(MAX(lead + span.bytes, 1), 16)};
+        writes[count] = (VkWriteDescriptorSet){
+            .sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
+            .dstSet = set,
+            .dstBinding = count,
+            .descriptorCount = 1,
+            .descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
+            .pBufferInfo = &buffers[count],
+        };
+    }
+    vkUpdateDescriptorSets(recorder->gpu->device, count, writes, 0, NULL);
+}
+
+void record_dispatch(struct recorder *recorder, const struct dispatch *dispatch)
+{
+    VkDescriptorSet set;
+    if (recorder->failed || !allocate_set(recorder, &set)) {
+        recorder->failed = true;
+        return;
+    }
+    write_set(recorder, set, dispatch->bindings);
+
+    VkCommandBuffer commands = recorder->commands;
+    VkPipelineLayout layout = recorder->gpu->pipeline_layout;
+    vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, dispatch->pipeline->handle);
+    vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, layout, 0, 1, &set, 0, NULL);
+    vkCmdPushConstants(commands, layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, dispatch->argument_bytes,
+                       dispatch->arguments);
+    vkCmdDispatch(commands, dispatch->grid.x, dispatch->grid.y, 1);
+    record_shader_barrier(commands);
+}

@@ -1,0 +1,69 @@
+/* A reusable command buffer for one queue, with the descriptors that its dispatches need.
+ * Recording cannot fail midway: the first failure is kept, and reported on submission. */
+#pragma once
+
+#include "engine/vulkan/memory.h"
+#include "engine/vulkan/pipeline.h"
+
+struct recorder {
+    struct gpu *gpu;
+    struct queue *queue;
+    VkCommandPool command_pool;
+    VkCommandBuffer commands;
+    VkFence fence;
+    VkDescriptorPool *pools;
+    size_t pool_count, sets_used;
+    bool failed;
+    spectrad_error failure;
+};
+
+/* Destroy it afterwards, whether this succeeds or not. */
+bool recorder_create(struct recorder *recorder, struct gpu *gpu, enum queue_role role,
+                     spectrad_error *error);
+void recorder_destroy(struct recorder *recorder);
+
+/* The last submission must have finished. */
+bool recorder_begin(struct recorder *recorder, spectrad_error *error);
+
+/* With `signal`, the submission leads on to another; without, recorder_wait can wait for it. */
+bool recorder_submit(struct recorder *recorder, VkSemaphore wait, VkSemaphore signal,
+                     spectrad_error *error);
+bool recorder_wait(struct recorder *recorder, uint64_t timeout_ns, spectrad_error *error);
+
+/* Submits and waits. */
+bool recorder_finish(struct recorder *recorder, spectrad_error *error);
+
+/* Orders all earlier shaders and copies on this queue before all later ones. */
+void record_barrier(struct recorder *recorder);
+
+/* The same between shaders only, which is cheaper. */
+void record_shader_barrier(VkCommandBuffer commands);
+
+/* Makes the results of earlier shaders or copies visible to the host. */
+void record_host_barrier(struct recorder *recorder, VkPipelineStageFlags stages);
+
+void record_copy(struct recorder *recorder, struct span from, const struct block *to,
+                 VkDeviceSize to_offset);
+
+/* A binding starts at an aligned offset, so the shader has to skip this many bytes. */
+uint32_t span_lead_bytes(const struct recorder *recorder, struct span span);
+
+struct grid {
+    uint32_t x, y;
+};
+
+/* See grid.glsl. */
+struct grid flat_grid(uint64_t invocations);
+struct grid row_grid(uint32_t rows, uint32_t columns);
+uint32_t row_lanes_log2(uint32_t columns);
+
+struct dispatch {
+    const struct pipeline *pipeline;
+    struct span bindings[MAX_BINDINGS];
+    const void *arguments;
+    uint32_t argument_bytes;
+    struct grid grid;
+};
+
+/* The dispatch, and a barrier before the shaders that follow. */
+void record_dispatch(struct recorder *recorder, const struct dispatch *dispatch);

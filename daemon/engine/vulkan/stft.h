@@ -1,0 +1,34 @@
+/* An analysis on Vulkan: mix, transform, merge and encode, each only if it is needed. */
+#pragma once
+
+#include "engine/vulkan/transform.h"
+
+struct gpu_stft {
+    spectrad_stft common;
+    struct transform *transform;
+    struct pipeline *mix, *merge, *encode; /* NULL where the stage is skipped */
+    struct block carry;                    /* two frames of an unfinished group's sums */
+    uint32_t carry_side;                   /* the one that was written last */
+};
+
+/* What passes between the stages. A batch has one set for all its analyses. */
+struct scratch {
+    struct block mixed, powers, decibels;
+};
+
+spectrad_stft *vulkan_stft_create(const spectrad_stft *common, spectrad_error *error);
+void vulkan_stft_destroy(spectrad_stft *stft);
+bool vulkan_stft_prepare(spectrad_stft *stft, uint32_t frames, spectrad_error *error);
+bool vulkan_stft_is_prepared(const spectrad_stft *stft, uint32_t frames);
+
+/* The most frames that pass through the stages together, by the device's limits and the budget. */
+uint32_t stft_piece_frames(const struct gpu_stft *stft, size_t stride);
+
+bool stft_reserve(const struct stft_task *task, struct scratch *scratch, spectrad_error *error);
+void scratch_destroy(struct gpu *gpu, struct scratch *scratch);
+
+/* What the last stage that computes writes. */
+enum value_form stft_final_form(const struct stft_shape *shape);
+
+void stft_record(const struct stft_task *task, const struct scratch *scratch,
+                 struct recorder *recorder);

@@ -1,0 +1,179 @@
+/* Recording an analysis: its frames go through the stages piece by piece. */
+#include "engine/vulkan/stft.h"
+
+#include "base/macros.h"
+#include "engine/stft_shape.h"
+#include "engine/vulkan/buffer.h"
+
+#include <float.h>
+
+struct piece {
+    struct gpu_stft *stft;
+    const struct stft_shape *shape;
+    struct recorder *recorder;
+    uint32_t frames;
+    uint64_t carried_frames;
+    uint32_t output_frames;
+    bool leaves_a_group; /* unfinished */
+    struct span samples, output;
+    uint32_t stride;
+};
+
+static struct span frames_in(const struct piece *piece, const struct block *block, uint32_t frames)
+{
+    return (struct span){block, 0, frames * stft_frame_floats(piece->shape) * sizeof(float)};
+}
+
+/* Afterwards the piece's samples are the mix. */
+static void record_mix(struct piece *piece, const struct block *mixed)
+{
+    const spectrad_stft_params *params = &piece->shape->params;
+    bool side = params->select == SPECTRAD_SELECT_SIDE;
+    struct {
+        uint32_t first_byte, stride, count, channels;
+        float second_sign;
+    } arguments = {
+        .first_byte = span_lead_bytes(piece->recorder, piece->samples),
+        .stride = piece->stride,
+        .count = (uint32_t)stft_span_samples(piece->shape, piece->frames),
+        .channels = side ? 2 : params->channel_count,
+        .second_sign = side ? -1.0F : 1.0F,
+    };
+    struct span mix = {mixed, 0, arguments.count * sizeof(float)};
+    struct dispatch dispatch = {
+        .pipeline = piece->stft->mix,
+        .bindings = {piece->samples, mix},
+        .arguments = &arguments,
+        .argument_bytes = sizeof arguments,
+        .grid = flat_grid(arguments.count),
+    };
+    record_dispatch(piece->recorder, &dispatch);
+    piece->samples = mix;
+    piece->stride = sizeof(float);
+}
+
+static void record_transform(const struct piece *piece, struct span values)
+{
+    struct transform_piece frames = {
+        .samples = piece->samples,
+        .stride = piece->stride,
+        /* A hop that does not fit comes with a single frame, which does not use it. */
+        .hop_bytes = (uint32_t)(piece->shape->params.hop_samples * piece->stride),
+        .frames = piece->frames,
+        .values = values,
+    };
+    piece->stft->transform->kind->record(piece->stft->transform, piece->recorder, &frames);
+}
+
+static void record_merge(const struct piece *piece, struct span powers, struct span values)
+{
+    struct gpu_stft *stft = piece->stft;
+    const spectrad_stft_params *params = &piece->shape->params;
+    uint32_t width = (uint32_t)stft_frame_floats(piece->shape);
+    struct {
+        uint32_t first_value, form, takes_mean;
+        uint32_t width, frames;
+        uint32_t first_length, group_length;
+        uint32_t groups, finished_groups;
+        uint32_t carry_from, carry_to;
+        float carried_frames;
+    } arguments = {
+        .first_value = span_lead_bytes(piece->recorder, values) / 4,
+        .form = stft_final_form(piece->shape),
+        .takes_mean = params->merge == SPECTRAD_MERGE_MEAN,
+        .width = width,
+        .frames = piece->frames,
+        .first_length = (uint32_t)MIN(params->group_frames - piece->carried_frames, piece->frames),
+        .group_length = (uint32_t)MIN(params->group_frames, piece->frames),
+        .groups = piece->output_frames + piece->leaves_a_group,
+        .finished_groups = piece->output_frames,
+        .carry_from = stft->carry_side * width,
+        .carry_to = !stft->carry_side * width,
+        .carried_frames = (float)piece->carried_frames,
+    };
+    stft->carry_side = !stft->carry_side;
+    struct dispatch dispatch = {
+        .pipeline = stft->merge,
+        /* With no frame to write, the offset may lie at the buffer's end. */
+        .bindings = {powers, values.bytes ? values : powers, whole(&stft->carry)},
+        .arguments = &arguments,
+        .argument_bytes = sizeof arguments,
+        .grid = flat_grid((uint64_t)arguments.groups * width),
+    };
+    record_dispatch(piece->recorder, &dispatch);
+}
+
+static void record_encode(const struct piece *piece, struct span decibels)
+{
+    const spectrad_stft_params *params = &piece->shape->params;
+    struct {
+        uint32_t first_byte, count;
+        float floor_db, steps_per_db;
+    } arguments = {
+        .first_byte = span_lead_bytes(piece->recorder, piece->output),
+        .count = (uint32_t)piece->output.bytes,
+        .floor_db = (float)params->floor_db,
+        .steps_per_db = (float)MIN(255 / (params->ceiling_db - params->floor_db), FLT_MAX),
+    };
+    struct dispatch dispatch = {
+        .pipeline = piece->stft->encode,
+        .bindings = {decibels, piece->output},
+        .arguments = &arguments,
+        .argument_bytes = sizeof arguments,
+        .grid = flat_grid(divide_up(arguments.first_byte % 4 + arguments.count, 4)),
+    };
+    record_dispatch(piece->recorder, &dispatch);
+}
+
+static void record_piece(struct piece piece, const struct scratch *scratch)
+{
+    const struct gpu_stft *stft = piece.stft;
+    struct span values =
+        stft->encode ? frames_in(&piece, &scratch->decibels, piece.output_frames) : piece.output;
+    struct span spectra = stft->merge ? frames_in(&piece, &scratch->powers, piece.frames) : values;
+
+    if (piece.frames > 0) { /* a flush may bring none */
+        if (stft->mix)
+            record_mix(&piece, &scratch->mixed);
+        record_transform(&piece, spectra);
+    }
+    if (stft->merge)
+        record_merge(&piece, spectra, values);
+    if (stft->encode && piece.output_frames > 0)
+        record_encode(&piece, values);
+}
+
+void stft_record(const struct stft_task *task, const struct scratch *scratch,
+                 struct recorder *recorder)
+{
+    const spectrad_stft_work *work = &task->work;
+    const struct stft_shape *shape = &work->stft->shape;
+    struct piece piece = {
+        .stft = (struct gpu_stft *)work->stft,
+        .shape = shape,
+        .recorder = recorder,
+        .carried_frames = task->carried_frames,
+        .samples = {&gpu_buffer_of(work->input)->block, work->input_offset, 0},
+        .output = {&gpu_buffer_of(work->output)->block, work->output_offset, 0},
+        .stride = (uint32_t)work->input_stride,
+    };
+    uint32_t most_frames = stft_piece_frames(piece.stft, work->input_stride);
+    uint32_t frames_left = work->frame_count;
+    uint64_t group = shape->params.group_frames;
+    do {
+        piece.frames = MIN(frames_left, most_frames);
+        frames_left -= piece.frames;
+        uint64_t frames = piece.carried_frames + piece.frames;
+        bool flushes = frames_left == 0 && work->flags & SPECTRAD_STFT_FLUSH;
+        piece.output_frames = (uint32_t)(flushes ? divide_up(frames, group) : frames / group);
+        piece.leaves_a_group = !flushes && frames % group != 0;
+        piece.samples.bytes = piece.frames ? stft_span_bytes(shape, piece.frames, piece.stride) : 0;
+        piece.output.bytes = piece.output_frames * work->stft->info.frame_bytes;
+
+        record_piece(piece, scratch);
+
+        piece.carried_frames = frames % group;
+        piece.samples.offset += piece.frames * shape->params.hop_samples * piece.stride;
+        piece.output.offset += piece.output.bytes;
+    } while (frames_left > 0);
+}

@@ -1,0 +1,39 @@
+/* The first stage of an analysis: from samples to a spectrum for each channel and frame. */
+#pragma once
+
+#include "engine/vulkan/recorder.h"
+
+/* As in units.glsl. */
+enum value_form { FORM_POWER, FORM_DECIBELS, FORM_AMPLITUDE, FORM_COMPLEX };
+
+struct transform_recipe {
+    const struct stft_shape *shape; /* outlives the transform */
+    spectrad_sample_format format;  /* of what it reads, which may be a mix */
+    enum value_form form;
+};
+
+/* Frames of one analysis, few enough that both spans can be bound. */
+struct transform_piece {
+    struct span samples;
+    uint32_t stride, hop_bytes, frames;
+    struct span values;
+};
+
+struct transform {
+    const struct transform_kind *kind;
+};
+
+struct transform_kind {
+    const char *name;
+    struct transform *(*create)(struct gpu *gpu, const struct transform_recipe *recipe,
+                                spectrad_error *error);
+    void (*destroy)(struct transform *transform);
+    /* A row is one channel of one frame. Any thread may call these two. */
+    bool (*prepare)(struct transform *transform, uint64_t rows, spectrad_error *error);
+    bool (*is_prepared)(const struct transform *transform, uint64_t rows);
+    void (*record)(struct transform *transform, struct recorder *recorder,
+                   const struct transform_piece *piece);
+};
+
+/* Any size, in three passes: our window shader, VkFFT, and our spectrum shader. */
+extern const struct transform_kind vkfft_transform;

@@ -1,0 +1,48 @@
+// Cuts overlapping frames from the samples and windows them, into rows that VkFFT transforms in
+// place. A row is one channel of one frame, padded with zeros to the size of its spectrum.
+#version 450
+#extension GL_GOOGLE_include_directive : require
+
+#include "grid.glsl"
+#include "samples.glsl"
+
+layout(binding = 1) writeonly buffer Rows
+{
+    vec2 pairs[];
+};
+layout(binding = 2) readonly buffer Window
+{
+    vec2 weights[];
+};
+layout(binding = 3) readonly buffer Sources
+{
+    uint sources[];
+};
+
+layout(push_constant) uniform Arguments
+{
+    uint first_byte, stride, hop_bytes;
+    uint channels, window_size, bins;
+    uint first_row, rows, lanes_log2;
+};
+
+void main()
+{
+    RowWalk walk = row_walk(lanes_log2);
+    if (walk.row >= rows)
+        return;
+    uint frame = (first_row + walk.row) / channels;
+    uint channel = first_row + walk.row - frame * channels;
+    uint start = first_byte + frame * hop_bytes + sources[channel] * SAMPLE_BYTES;
+
+    for (uint pair = walk.column; pair < bins; pair += walk.step) {
+        uint n = 2 * pair;
+        vec2 value = vec2(0.0);
+        if (n < window_size) {
+            uint next = min(n + 1, window_size - 1); // an odd window's last weight is 0
+            value = weights[pair] *
+                    vec2(load_sample(start + n * stride), load_sample(start + next * stride));
+        }
+        pairs[walk.row * bins + pair] = value;
+    }
+}

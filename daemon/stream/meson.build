@@ -1,1 +1,21 @@
-stream_dep = declare_dependency(dependencies: audio_dep)
+stream_lib = static_library(
+  'stream',
+  'admission.c',
+  'analysis.c',
+  'feed.c',
+  'float_text.c',
+  'frame_log.c',
+  'hub.c',
+  'json_frames.c',
+  'messages.c',
+  'pace.c',
+  'planner.c',
+  'registry.c',
+  'scheduler.c',
+  'share.c',
+  'sharing.c',
+  'submission.c',
+  'subscriber.c',
+  dependencies: audio_dep,
+)
+stream_dep = declare_dependency(link_with: stream_lib, dependencies: audio_dep)

@@ -1,0 +1,98 @@
+#include "stream/admission.h"
+
+#include "base/error.h"
+#include "base/text.h"
+#include "stream/analysis.h"
+
+#include <inttypes.h>
+
+#define MAX_FRAME_BYTES (64 * MIB)
+
+/* A window and a frame each lie in the buffers of two batches, beside the plan. */
+#define MEMORY_SHARE 2
+
+bool admit_source(const struct settings *settings, const char *name, size_t *index,
+                  spectrad_error *error)
+{
+    const struct source_settings *source =
+        name ? settings_find_source(settings, name) : &settings->sources[0];
+    if (source) {
+        *index = (size_t)(source - settings->sources);
+        return true;
+    }
+    char names[512] = "";
+    for (size_t i = 0; i < settings->source_count; i++)
+        text_append(names, sizeof names, "%s%s", i ? ", " : "", settings->sources[i].name);
+    return fail(error, SPECTRAD_ERROR_NOT_FOUND, "there is no source \"%s\"; the sources are %s",
+                text_excerpt(name).text, names);
+}
+
+static bool check_privacy(const struct analysis_spec *spec, const struct settings *settings,
+                          spectrad_error *error)
+{
+    if (spec->stft.unit == SPECTRAD_UNIT_COMPLEX && settings->server.is_public)
+        return fail(error, SPECTRAD_ERROR_INVALID,
+                    "unit=complex gives the sound itself back, so a server with public = true "
+                    "refuses it; use dbfs, psd or amplitude");
+    return true;
+}
+
+static bool check_work(const struct analysis_spec *spec, const struct settings *settings,
+                       size_t index, spectrad_error *error)
+{
+    /* Configured options that do not suit this signal leave the defaults as the measure. */
+    struct analysis_spec usual = {0};
+    if (!analysis_spec_resolve(&usual, settings->sources[index].analysis, NULL, &spec->signal,
+                               NULL) &&
+        !analysis_spec_resolve(&usual, NULL, NULL, &spec->signal, error))
+        return false;
+    double ratio = analysis_spec_cost(spec) / analysis_spec_cost(&usual);
+    analysis_spec_clear(&usual);
+    if (ratio > settings->limits.work * (1 + 1e-12))
+        return fail(error, SPECTRAD_ERROR_LIMIT,
+                    "this analysis costs %.6g times the source's configured one, and limits.work "
+                    "allows %g; use a longer hop, a smaller size or fewer channels",
+                    ratio, settings->limits.work);
+    return true;
+}
+
+static bool check_sizes(const struct analysis_spec *spec, const struct settings *settings,
+                        const struct source *source, spectrad_error *error)
+{
+    uint64_t frame_bytes = spec_frame_bytes(spec);
+    if (frame_bytes > MAX_FRAME_BYTES)
+        return fail(error, SPECTRAD_ERROR_LIMIT,
+                    "one frame would take %" PRIu64 " bytes, and the limit is 64 MiB; select "
+                    "fewer channels or use a smaller fft_size",
+                    frame_bytes);
+
+    uint64_t longest_window = source_capacity(source) / 2;
+    if (spec->stft.window_size > longest_window)
+        return fail(error, SPECTRAD_ERROR_LIMIT,
+                    "window_size may be at most %" PRIu64 " for this source, unless a larger one "
+                    "is configured for it",
+                    longest_window);
+
+    uint64_t bytes =
+        MEMORY_SHARE * (spec->stft.window_size * spec_sample_bytes(spec) + frame_bytes);
+    if (bytes > settings->compute.memory_bytes)
+        return fail(error, SPECTRAD_ERROR_LIMIT,
+                    "this analysis needs more than %" PRIu64 " bytes, and compute.memory allows "
+                    "%" PRIu64 "; use a smaller window_size",
+                    bytes, settings->compute.memory_bytes);
+    return true;
+}
+
+bool admit_analysis(struct analysis_spec *spec, const struct settings *settings, size_t index,
+                    const struct source *source, const struct analysis_options *asked,
+                    spectrad_error *error)
+{
+    struct signal_format signal = source_status(source).format;
+    if (!analysis_spec_resolve(spec, settings->sources[index].analysis, asked, &signal, error))
+        return false;
+    if (check_privacy(spec, settings, error) && check_work(spec, settings, index, error) &&
+        check_sizes(spec, settings, source, error))
+        return true;
+    analysis_spec_clear(spec);
+    return false;
+}

@@ -1,0 +1,59 @@
+/* One live analysis, which three threads share. Each member says who may touch it. */
+#pragma once
+
+#include "audio/source.h"
+#include "stream/frame_log.h"
+#include "stream/pace.h"
+
+#include <stdatomic.h>
+#include <sys/queue.h>
+
+enum analysis_state { ANALYSIS_UNPLANNED, ANALYSIS_PLANNING, ANALYSIS_READY, ANALYSIS_FAILED };
+
+struct analysis {
+    /* Fixed. */
+    uint64_t number; /* never used for another */
+    struct source *source;
+    struct analysis_spec spec;
+    struct grid grid;
+    size_t sample_bytes; /* of all the source's channels */
+    size_t frame_bytes;
+    double cost;        /* a second of signal, as limits.work counts it */
+    double window_cost; /* one window of all channels, in the same unit */
+    struct frame_log *log;
+
+    /* Changed under the registry's lock. */
+    TAILQ_ENTRY(analysis) link;
+    unsigned references;
+    _Atomic enum analysis_state state;
+    spectrad_stft *stft;    /* fixed once the state has been READY */
+    spectrad_error failure; /* fixed once the state is FAILED */
+    bool is_started;
+    uint64_t needed_sample;            /* the first that it has yet to read */
+    _Atomic uint64_t preparing;        /* windows a batch that the planner is to prepare, or 0 */
+    _Atomic uint64_t too_many_windows; /* the fewest that could not be prepared */
+
+    /* The analysis thread's, once started. */
+    struct pace pace;
+    uint64_t frames_in_flight;
+    unsigned parts_in_flight;
+    unsigned outgrown_batches;
+
+    /* The network thread's. */
+    LIST_ENTRY(analysis) hub_link;
+    LIST_HEAD(, feed) feeds;
+    size_t feed_count;
+    size_t leaving_count; /* feeds that a `set` is about to replace */
+    enum analysis_state seen_state;
+};
+
+/* On success it takes over `spec`, and leaves it zeroed. */
+struct analysis *analysis_create(struct source *source, struct analysis_spec *spec,
+                                 spectrad_error *error);
+void analysis_destroy(struct analysis **analysis); /* with its plan, so it may take long */
+
+uint64_t spec_frame_bytes(const struct analysis_spec *spec);
+uint64_t spec_sample_bytes(const struct analysis_spec *spec);
+
+/* Samples from one window to the next in a batch's input, where sparse windows lie side by side. */
+uint64_t analysis_packed_hop(const struct analysis *analysis);

@@ -1,0 +1,57 @@
+/* One subscriber's place in one analysis's log, and the messages that carry its frames. */
+#pragma once
+
+#include "stream/hub.h"
+#include "stream/json_frames.h"
+
+#define FEED_UNSET UINT64_MAX
+
+/* What a client chooses without changing the work. */
+struct delivery {
+    uint32_t id;
+    bool is_json;
+    int64_t backlog_ns;
+};
+
+struct feed {
+    LIST_ENTRY(feed) link;
+    struct subscriber *subscriber;
+    struct analysis *analysis;
+    struct delivery delivery;
+    bool is_leaving;
+
+    uint64_t from_sample;    /* it answers for the signal from here on */
+    uint64_t first_index;    /* FEED_UNSET until it is opened */
+    uint64_t serial;         /* of the next frame to send */
+    uint64_t end_serial;     /* FEED_UNSET until it is closed */
+    uint64_t expected_index; /* what `dropped` counts from; FEED_UNSET before the first frame */
+
+    struct frame_run run; /* of a message that is partly sent */
+    size_t progress;      /* through that: bytes, or values for JSON */
+};
+
+void feed_init(struct feed *feed, struct subscriber *subscriber, struct analysis *analysis);
+void feed_clear(struct feed *feed);
+
+/* Starts with the frame that holds `from_sample` in its step, or as near as the log allows. */
+void feed_open(struct feed *feed, uint64_t from_sample);
+
+/* Takes no more frames than the log has now. */
+void feed_close(struct feed *feed);
+
+/* The sample at which a successor must start, so that nothing is left out. */
+uint64_t feed_resume_sample(const struct feed *feed);
+
+/* Drops the frames that have waited too long. True if others wait. */
+bool feed_has_frames(struct feed *feed, int64_t now_ns);
+
+/* Whether every frame that so many samples make has been sent, dropped or skipped. */
+bool feed_has_finished(struct feed *feed, uint64_t samples, int64_t now_ns);
+
+static inline bool feed_is_mid_message(const struct feed *feed)
+{
+    return feed->run.count > 0;
+}
+
+/* Sends the next piece. Needs a message under way, or feed_has_frames just before. */
+bool feed_send(struct feed *feed, struct json_cache *cache, piece_sink *sink, void *user);

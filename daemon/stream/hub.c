@@ -1,0 +1,137 @@
+#include "stream/hub_state.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "stream/planner.h"
+#include "stream/scheduler.h"
+
+#include <stdlib.h>
+
+#define FAILED_START_WAIT_NS (10 * NS_PER_S)
+
+static bool start(struct hub *hub, spectrad_error *error)
+{
+    const struct settings *settings = hub->params.settings;
+    hub->sources = calloc(settings->source_count, sizeof *hub->sources);
+    if (!hub->sources)
+        return fail_memory(error);
+    hub_refresh_sources(hub);
+
+    hub->json_cache = json_cache_create(error);
+    if (!hub->json_cache)
+        return false;
+    hub->planner =
+        planner_start(&hub->registry, hub->params.engine, settings->compute.batch_wait_ns, error);
+    if (!hub->planner)
+        return false;
+    hub->scheduler = scheduler_start(&hub->registry, &hub->params, error);
+    return hub->scheduler != NULL;
+}
+
+struct hub *hub_create(const struct hub_params *params, spectrad_error *error)
+{
+    struct hub *hub = calloc(1, sizeof *hub);
+    if (!hub) {
+        fail_memory(error);
+        return NULL;
+    }
+    if (!registry_init(&hub->registry, error)) {
+        free(hub);
+        return NULL;
+    }
+    hub->params = *params;
+    hub->params.settings = settings_ref(params->settings);
+    hub->sharing.registry = &hub->registry;
+    hub->sharing.limit = params->settings->limits.analyses;
+    TAILQ_INIT(&hub->touched);
+    if (start(hub, error))
+        return hub;
+    hub_destroy(&hub, FAILED_START_WAIT_NS);
+    return NULL;
+}
+
+bool hub_destroy(struct hub **handle, int64_t wait_ns)
+{
+    struct hub *hub = *handle;
+    if (!hub)
+        return true;
+    registry_stop(&hub->registry);
+    int64_t end_ns = unix_ns() + wait_ns;
+    struct timespec deadline = {.tv_sec = end_ns / NS_PER_S, .tv_nsec = end_ns % NS_PER_S};
+    if (!scheduler_join(&hub->scheduler, &deadline) || !planner_join(&hub->planner, &deadline))
+        return false;
+
+    struct subscriber *subscriber = LIST_FIRST(&hub->subscribers);
+    while (subscriber) {
+        struct subscriber *next = LIST_NEXT(subscriber, link);
+        hub_unsubscribe(&subscriber);
+        subscriber = next;
+    }
+    registry_clear(&hub->registry);
+    json_cache_destroy(&hub->json_cache);
+    settings_unref(&hub->params.settings);
+    free(hub->sources);
+    free(hub);
+    *handle = NULL;
+    return true;
+}
+
+void hub_set_waker(struct hub *hub, void (*wake)(void *user), void *user)
+{
+    registry_set_waker(&hub->registry, wake, user);
+}
+
+static void touch(struct subscriber *subscriber)
+{
+    if (subscriber->is_touched)
+        return;
+    subscriber->is_touched = true;
+    TAILQ_INSERT_TAIL(&subscriber->hub->touched, subscriber, touched_link);
+}
+
+void hub_refresh_sources(struct hub *hub)
+{
+    for (size_t i = 0; i < hub->params.settings->source_count; i++) {
+        struct source_status before = hub->sources[i];
+        hub->sources[i] = source_status(hub->params.sources[i]);
+        if (hub->sources[i].state == before.state &&
+            hub->sources[i].has_format == before.has_format)
+            continue;
+        struct subscriber *subscriber;
+        LIST_FOREACH (subscriber, &hub->subscribers, link) {
+            if (subscriber->current.source == i)
+                touch(subscriber);
+        }
+    }
+}
+
+int64_t hub_dispatch(struct hub *hub, void (*has_output)(void *owner))
+{
+    if (atomic_exchange(&hub->registry.has_news, false)) {
+        sharing_refresh(&hub->sharing, touch);
+        hub_refresh_sources(hub); /* afterwards, so that `running` comes before its frames */
+    }
+    int64_t now_ns = monotonic_ns();
+    struct subscriber *subscriber;
+    while ((subscriber = TAILQ_FIRST(&hub->touched))) {
+        TAILQ_REMOVE(&hub->touched, subscriber, touched_link);
+        subscriber->is_touched = false;
+        if (subscriber_update(subscriber, now_ns) && !subscriber->is_announced) {
+            subscriber->is_announced = true;
+            has_output(subscriber->owner);
+        }
+    }
+    return -1;
+}
+
+struct hub_status hub_status(const struct hub *hub)
+{
+    return (struct hub_status){
+        .device = spectrad_context_device(hub->params.engine),
+        .can_analyse = !spectrad_context_is_lost(hub->params.engine),
+        .frames = scheduler_transforms(hub->scheduler),
+        .submissions = scheduler_submissions(hub->scheduler),
+        .clients = hub->subscriber_count,
+        .analyses = hub->sharing.count,
+    };
+}

@@ -1,0 +1,47 @@
+/* How one analysis follows its source: which windows are ready, when they are due, and when it
+ * has to give up on some. It reads no clock and no source, so every rule can be tested alone. */
+#pragma once
+
+#include "stream/grid.h"
+
+#define PACE_NEVER INT64_MAX
+
+struct pace {
+    struct grid grid;
+    double rate_hz;
+
+    uint64_t next;   /* the first window that is neither submitted nor skipped */
+    uint64_t ready;  /* windows from there on whose samples have come */
+    bool has_jumped; /* so the engine must forget its unfinished group */
+
+    int64_t ready_ns, frame_ready_ns; /* since when a window, and a whole frame, have waited */
+
+    int64_t trial_ns; /* when the present attempt to catch up began; PACE_NEVER if not behind */
+    double trial_lag_s;
+    unsigned failed_trials;
+    bool is_struggling; /* it is behind, and has failed a trial since it fell behind */
+    int64_t overloaded_until_ns;
+};
+
+void pace_init(struct pace *pace, struct grid grid, double rate_hz);
+
+/* Moves on to the first frame that starts at `sample` or later. Never moves back. */
+void pace_jump(struct pace *pace, uint64_t sample);
+
+/* Counts the windows that lie before `end_sample`. */
+void pace_observe(struct pace *pace, uint64_t end_sample, int64_t now_ns);
+
+/* For a live input, after pace_observe. A backlog that shrinks is caught up, however long it is,
+ * and one that does not is skipped. Time for which the analysis `is_excused` does not count. */
+void pace_keep_up(struct pace *pace, bool is_excused, int64_t now_ns);
+
+/* When the ready windows must be submitted, if one submission takes `share` of them. */
+int64_t pace_due_ns(const struct pace *pace, uint64_t share, int64_t batch_wait_ns);
+
+/* The count of samples at which that time could change. */
+uint64_t pace_alarm(const struct pace *pace, uint64_t share);
+
+/* How many windows to submit now. */
+uint64_t pace_portion(const struct pace *pace, uint64_t share, int64_t now_ns);
+
+void pace_advance(struct pace *pace, uint64_t windows);

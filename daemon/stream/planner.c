@@ -1,0 +1,169 @@
+#include "stream/planner.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/log.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+
+/* While one compiles, the other serves the sizes that the engine has planned before. */
+#define THREAD_COUNT 2
+
+/* The first plan is kept small, since that is quick; batches that outgrow it ask for more. */
+#define FIRST_PLAN_MAX_COST 1e6
+#define INPUT_PERIOD_NS (10 * NS_PER_MS)
+
+struct planner {
+    struct registry *registry;
+    spectrad_context *engine;
+    int64_t batch_wait_ns;
+    struct log_throttle complaints;
+    bool is_preparing; /* under the registry's lock; one thread stays free for new analyses */
+    size_t thread_count;
+    pthread_t threads[THREAD_COUNT];
+};
+
+static uint64_t expected_windows(const struct planner *planner, const struct analysis *analysis)
+{
+    double period_s = (double)MAX(planner->batch_wait_ns, INPUT_PERIOD_NS) / NS_PER_S;
+    double windows = ceil(period_s * analysis->spec.signal.rate_hz / (double)analysis->grid.hop);
+    windows = fmax(windows, (double)analysis->grid.group);
+    return (uint64_t)fmax(1, fmin(windows, FIRST_PLAN_MAX_COST / analysis->window_cost));
+}
+
+static void make_plan(struct planner *planner, struct analysis *analysis)
+{
+    spectrad_stft_params params = analysis->spec.stft;
+    params.hop_samples = analysis_packed_hop(analysis);
+    params.expected_frames = expected_windows(planner, analysis);
+
+    spectrad_error error;
+    spectrad_stft *stft = spectrad_stft_create(planner->engine, &params, &error);
+    if (!stft) {
+        if (error.code == SPECTRAD_ERROR_LIMIT)
+            fail_within(&error, "this analysis does not fit in compute.memory or the device");
+        log_throttled(&planner->complaints, LOG_LEVEL_WARNING, "source %s: no plan: %s",
+                      source_name(analysis->source), error.message);
+        registry_fail(planner->registry, analysis, &error);
+        return;
+    }
+    pthread_mutex_lock(&planner->registry->lock);
+    analysis->stft = stft;
+    analysis->state = ANALYSIS_READY;
+    pthread_mutex_unlock(&planner->registry->lock);
+    registry_wake_scheduler(planner->registry);
+    registry_wake_network(planner->registry);
+}
+
+/* A failure costs only speed: the plan that exists takes any number of windows. */
+static void enlarge_plan(struct analysis *analysis)
+{
+    uint64_t windows = analysis->preparing;
+    if (!spectrad_stft_prepare(analysis->stft, windows, NULL))
+        analysis->too_many_windows = windows / 2 + 1;
+    analysis->preparing = 0;
+}
+
+/* Each of these is called under the lock, lets go of it to work, and says whether it found work. */
+
+static bool destroy_one(struct registry *registry)
+{
+    struct analysis *analysis = TAILQ_FIRST(&registry->discarded);
+    if (!analysis)
+        return false;
+    TAILQ_REMOVE(&registry->discarded, analysis, link);
+    pthread_mutex_unlock(&registry->lock);
+    analysis_destroy(&analysis);
+    pthread_mutex_lock(&registry->lock);
+    return true;
+}
+
+static bool plan_one(struct planner *planner)
+{
+    struct registry *registry = planner->registry;
+    struct analysis *analysis = TAILQ_FIRST(&registry->wanted);
+    while (analysis && analysis->state != ANALYSIS_UNPLANNED)
+        analysis = TAILQ_NEXT(analysis, link);
+    if (!analysis)
+        return false;
+    analysis->state = ANALYSIS_PLANNING;
+    analysis->references++;
+    pthread_mutex_unlock(&registry->lock);
+    make_plan(planner, analysis);
+    registry_release(registry, analysis);
+    pthread_mutex_lock(&registry->lock);
+    return true;
+}
+
+static bool enlarge_one(struct planner *planner)
+{
+    struct registry *registry = planner->registry;
+    struct analysis *analysis = TAILQ_FIRST(&registry->wanted);
+    while (analysis && !analysis->preparing)
+        analysis = TAILQ_NEXT(analysis, link);
+    if (!analysis || planner->is_preparing)
+        return false;
+    planner->is_preparing = true;
+    analysis->references++;
+    pthread_mutex_unlock(&registry->lock);
+    enlarge_plan(analysis);
+    registry_release(registry, analysis);
+    pthread_mutex_lock(&registry->lock);
+    planner->is_preparing = false;
+    return true;
+}
+
+static void *run(void *argument)
+{
+    struct planner *planner = argument;
+    struct registry *registry = planner->registry;
+    pthread_setname_np(pthread_self(), "planner");
+    pthread_mutex_lock(&registry->lock);
+    while (!registry->is_stopping) {
+        /* Destroying comes first, because it makes room in compute.memory. */
+        if (!destroy_one(registry) && !plan_one(planner) && !enlarge_one(planner))
+            pthread_cond_wait(&registry->planner_wakeup, &registry->lock);
+    }
+    pthread_mutex_unlock(&registry->lock);
+    return NULL;
+}
+
+struct planner *planner_start(struct registry *registry, spectrad_context *engine,
+                              int64_t batch_wait_ns, spectrad_error *error)
+{
+    struct planner *planner = calloc(1, sizeof *planner);
+    if (!planner) {
+        fail_memory(error);
+        return NULL;
+    }
+    planner->registry = registry;
+    planner->engine = engine;
+    planner->batch_wait_ns = batch_wait_ns;
+    for (; planner->thread_count < THREAD_COUNT; planner->thread_count++) {
+        errno = pthread_create(&planner->threads[planner->thread_count], NULL, run, planner);
+        if (errno != 0)
+            break;
+    }
+    if (planner->thread_count == 0) {
+        fail_errno(error, SPECTRAD_ERROR_SYSTEM, "cannot start the planner thread");
+        free(planner);
+        return NULL;
+    }
+    return planner;
+}
+
+bool planner_join(struct planner **handle, const struct timespec *deadline)
+{
+    struct planner *planner = *handle;
+    if (!planner)
+        return true;
+    for (; planner->thread_count > 0; planner->thread_count--) {
+        if (pthread_timedjoin_np(planner->threads[planner->thread_count - 1], NULL, deadline) != 0)
+            return false;
+    }
+    free(planner);
+    *handle = NULL;
+    return true;
+}

@@ -1,0 +1,55 @@
+/* Where the network, analysis and planner threads meet: the analyses that are wanted, their
+ * lifetimes, and the means to wake each other. Nothing slow is done under its lock. */
+#pragma once
+
+#include "stream/analysis.h"
+
+#include <pthread.h>
+
+TAILQ_HEAD(analysis_queue, analysis);
+
+struct registry {
+    pthread_mutex_t lock;
+    struct analysis_queue wanted;    /* oldest first */
+    struct analysis_queue discarded; /* for the planner to destroy */
+    uint64_t last_number;
+    _Atomic bool is_stopping;
+
+    pthread_cond_t planner_wakeup;
+    int scheduler_fd; /* an eventfd */
+    void (*wake_network)(void *user);
+    void *wake_user;
+    _Atomic bool has_news; /* for the network thread */
+};
+
+bool registry_init(struct registry *registry, spectrad_error *error);
+void registry_stop(struct registry *registry);  /* asks the threads to end */
+void registry_clear(struct registry *registry); /* once they have */
+
+void registry_wake_scheduler(struct registry *registry);
+void registry_wake_network(struct registry *registry);
+void registry_set_waker(struct registry *registry, void (*wake)(void *user), void *user);
+
+/* Has the analysis planned. The caller's reference lasts until registry_retire. */
+void registry_add(struct registry *registry, struct analysis *analysis);
+void registry_retire(struct registry *registry, struct analysis *analysis);
+
+/* Lets it run from frame `index`, unless it runs already. A pipe is held from this moment. */
+void registry_start(struct registry *registry, struct analysis *analysis, uint64_t index);
+
+/* Fills `analyses` with those that can run, each with a reference. Returns their number, which
+ * may exceed `capacity`; then none is taken. */
+size_t registry_take_runnable(struct registry *registry, struct analysis **analyses,
+                              size_t capacity);
+void registry_retain(struct registry *registry, struct analysis *analysis);
+void registry_release(struct registry *registry, struct analysis *analysis);
+
+/* Lets a pipe overwrite what the analysis no longer needs. */
+void registry_advance(struct registry *registry, struct analysis *analysis, uint64_t needed_sample);
+
+void registry_ask_to_prepare(struct registry *registry, struct analysis *analysis,
+                             uint64_t windows);
+
+/* Ends the analysis for good; its subscribers are told why. */
+void registry_fail(struct registry *registry, struct analysis *analysis,
+                   const spectrad_error *cause);

@@ -1,0 +1,358 @@
+#include "stream/scheduler.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "stream/share.h"
+#include "stream/submission.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+
+#define SUBMISSION_COUNT 2
+
+/* How long the thread waits for the device before it looks at its sources again. */
+#define COLLECT_TIMEOUT_NS (50 * NS_PER_MS)
+
+/* A larger plan takes seconds to make, which one burst is not worth. */
+#define OUTGROWN_BATCHES_BEFORE_PREPARING 8
+
+/* An analysis that a live input has overtaken resumes this share of the ring ahead of the writer.
+ */
+#define OVERRUN_MARGIN_SHARE 8
+
+struct watched_source {
+    struct source *source;
+    struct source_status status;
+};
+
+struct scheduler {
+    struct registry *registry;
+    const struct hub_params *params;
+    pthread_t thread;
+
+    struct watched_source *sources;
+    size_t source_count;
+
+    struct analysis **analyses; /* those of this turn, each with a reference */
+    size_t analysis_count, analysis_capacity;
+    struct contention contention;
+    struct share_policy policy;
+
+    struct submission *submissions[SUBMISSION_COUNT];
+    size_t oldest, in_flight;
+    int64_t collected_ns;
+
+    struct log_throttle complaints;
+    _Atomic uint64_t transform_total, submission_total;
+};
+
+static void watch_sources(struct scheduler *scheduler)
+{
+    for (size_t i = 0; i < scheduler->source_count; i++) {
+        struct watched_source *watched = &scheduler->sources[i];
+        struct source_status before = watched->status;
+        watched->status = source_status(watched->source);
+        if (watched->status.state != before.state ||
+            watched->status.has_format != before.has_format)
+            registry_wake_network(scheduler->registry);
+    }
+}
+
+static void take_analyses(struct scheduler *scheduler)
+{
+    for (;;) {
+        size_t count = registry_take_runnable(scheduler->registry, scheduler->analyses,
+                                              scheduler->analysis_capacity);
+        if (count <= scheduler->analysis_capacity) {
+            scheduler->analysis_count = count;
+            return;
+        }
+        struct analysis **grown =
+            reallocarray(scheduler->analyses, 2 * count, sizeof(struct analysis *));
+        if (!grown) {
+            log_throttled(&scheduler->complaints, LOG_LEVEL_ERROR, "no memory to run the analyses");
+            return;
+        }
+        scheduler->analyses = grown;
+        scheduler->analysis_capacity = 2 * count;
+    }
+}
+
+static void release_analyses(struct scheduler *scheduler)
+{
+    for (size_t i = 0; i < scheduler->analysis_count; i++)
+        registry_release(scheduler->registry, scheduler->analyses[i]);
+    scheduler->analysis_count = 0;
+}
+
+/* Moves past samples that are gone or never came. Returns where those that can be read end. */
+static uint64_t pass_missing_samples(struct analysis *analysis, uint64_t end_sample)
+{
+    struct pace *pace = &analysis->pace;
+    const struct source *source = analysis->source;
+    uint64_t oldest = source_oldest(source);
+    if (pace->next * pace->grid.hop < oldest) {
+        bool is_live = !source_can_be_held(source);
+        pace_jump(pace, oldest + (is_live ? source_capacity(source) / OVERRUN_MARGIN_SHARE : 0));
+    }
+    struct source_gap gap;
+    while (source_next_gap(source, pace->next * pace->grid.hop, &gap)) {
+        if (grid_windows(&pace->grid, gap.first) > pace->next)
+            return MIN(end_sample, gap.first);
+        pace_jump(pace, gap.end);
+    }
+    return end_sample;
+}
+
+static void follow_source(struct scheduler *scheduler, struct analysis *analysis,
+                          uint64_t end_sample, int64_t now_ns)
+{
+    struct pace *pace = &analysis->pace;
+    uint64_t next_before = pace->next;
+    pace_observe(pace, pass_missing_samples(analysis, end_sample), now_ns);
+    if (!source_can_be_held(analysis->source)) {
+        /* Until it has skipped once, a plan that is being enlarged may be all that it needs. */
+        bool is_excused = analysis->preparing && pace->overloaded_until_ns == 0;
+        pace_keep_up(pace, is_excused, now_ns);
+    }
+    if (pace->next != next_before)
+        registry_advance(scheduler->registry, analysis, pace->next * pace->grid.hop);
+    if (pace->has_jumped && analysis->parts_in_flight == 0 &&
+        frame_log_settle(analysis->log, pace->next / pace->grid.group))
+        registry_wake_network(scheduler->registry);
+    contention_add(&scheduler->contention, analysis);
+}
+
+static void follow_sources(struct scheduler *scheduler, int64_t now_ns)
+{
+    scheduler->contention = (struct contention){0};
+    for (size_t s = 0; s < scheduler->source_count; s++) {
+        const struct watched_source *watched = &scheduler->sources[s];
+        for (size_t i = 0; i < scheduler->analysis_count; i++) {
+            if (scheduler->analyses[i]->source == watched->source)
+                follow_source(scheduler, scheduler->analyses[i], watched->status.samples, now_ns);
+        }
+    }
+}
+
+static uint64_t share(const struct scheduler *scheduler, const struct analysis *analysis)
+{
+    return share_of(&scheduler->policy, &scheduler->contention, analysis);
+}
+
+static int64_t first_due_ns(const struct scheduler *scheduler)
+{
+    int64_t wait_ns = scheduler->params->settings->compute.batch_wait_ns;
+    int64_t first_ns = PACE_NEVER;
+    for (size_t i = 0; i < scheduler->analysis_count; i++) {
+        const struct analysis *analysis = scheduler->analyses[i];
+        int64_t due_ns = pace_due_ns(&analysis->pace, share(scheduler, analysis), wait_ns);
+        first_ns = MIN(first_ns, due_ns);
+    }
+    return first_ns;
+}
+
+static void consider_larger_plan(struct scheduler *scheduler, struct analysis *analysis,
+                                 uint64_t windows)
+{
+    if (analysis->preparing)
+        return;
+    windows = MIN(windows, analysis->too_many_windows - 1);
+    if (windows == 0 || spectrad_stft_is_prepared(analysis->stft, windows)) {
+        analysis->outgrown_batches -= analysis->outgrown_batches > 0;
+    } else if (++analysis->outgrown_batches >= OUTGROWN_BATCHES_BEFORE_PREPARING) {
+        analysis->outgrown_batches = 0;
+        registry_ask_to_prepare(scheduler->registry, analysis, windows);
+    }
+}
+
+static void submit(struct scheduler *scheduler, int64_t now_ns)
+{
+    size_t slot = (scheduler->oldest + scheduler->in_flight) % SUBMISSION_COUNT;
+    struct submission *submission = scheduler->submissions[slot];
+    for (size_t i = 0; i < scheduler->analysis_count; i++) {
+        struct analysis *analysis = scheduler->analyses[i];
+        uint64_t windows = pace_portion(&analysis->pace, share(scheduler, analysis), now_ns);
+        if (windows > 0) {
+            consider_larger_plan(scheduler, analysis, windows);
+            submission_add(submission, analysis, windows);
+        }
+    }
+    enum submit_result result = submission_submit(submission);
+    if (result == SUBMIT_IN_FLIGHT)
+        scheduler->in_flight++;
+    else if (result == SUBMIT_NO_ROOM)
+        share_policy_tighten(&scheduler->policy);
+}
+
+static void collect(struct scheduler *scheduler)
+{
+    struct submission_report report;
+    if (!submission_collect(scheduler->submissions[scheduler->oldest], COLLECT_TIMEOUT_NS, &report))
+        return;
+    /* Alone, one submission is used again and again, and the other never takes memory. */
+    scheduler->in_flight--;
+    scheduler->oldest = scheduler->in_flight ? (scheduler->oldest + 1) % SUBMISSION_COUNT : 0;
+
+    int64_t began_ns = MAX(report.submitted_ns, scheduler->collected_ns);
+    scheduler->collected_ns = monotonic_ns();
+    if (report.transforms > 0) {
+        share_policy_learn(&scheduler->policy, report.cost, scheduler->collected_ns - began_ns);
+        scheduler->transform_total += report.transforms;
+        scheduler->submission_total++;
+    }
+}
+
+/* False if a source has passed its alarm already. */
+static bool set_alarms(struct scheduler *scheduler)
+{
+    bool all_ahead = true;
+    for (size_t s = 0; s < scheduler->source_count; s++) {
+        const struct watched_source *watched = &scheduler->sources[s];
+        uint64_t alarm = SOURCE_NEVER;
+        for (size_t i = 0; i < scheduler->analysis_count; i++) {
+            const struct analysis *analysis = scheduler->analyses[i];
+            uint64_t windows = analysis->source == watched->source ? share(scheduler, analysis) : 0;
+            uint64_t wanted = windows > 0 ? pace_alarm(&analysis->pace, windows) : SOURCE_NEVER;
+            if (wanted > watched->status.samples) /* else a gap is in the way, and it is due */
+                alarm = MIN(alarm, wanted);
+        }
+        if (!watched->status.has_format)
+            continue;
+        source_set_alarm(watched->source, alarm);
+        all_ahead &= source_status(watched->source).samples < alarm;
+    }
+    return all_ahead;
+}
+
+static void sleep_until(struct scheduler *scheduler, int64_t due_ns)
+{
+    struct pollfd events[] = {
+        {.fd = scheduler->registry->scheduler_fd, .events = POLLIN},
+        {.fd = audio_system_wake_fd(scheduler->params->audio), .events = POLLIN},
+    };
+    int64_t now_ns = monotonic_ns();
+    int64_t wait_ns = MAX(due_ns, now_ns) - now_ns;
+    struct timespec timeout = {.tv_sec = wait_ns / NS_PER_S, .tv_nsec = wait_ns % NS_PER_S};
+    if (ppoll(events, COUNT_OF(events), due_ns == PACE_NEVER ? NULL : &timeout, NULL) <= 0)
+        return;
+    for (size_t i = 0; i < COUNT_OF(events); i++) {
+        eventfd_t ignored;
+        if (events[i].revents & POLLIN)
+            eventfd_read(events[i].fd, &ignored);
+    }
+}
+
+static void give_memory_back(struct scheduler *scheduler)
+{
+    for (size_t i = 0; i < SUBMISSION_COUNT; i++)
+        submission_shrink(scheduler->submissions[i]);
+    share_policy_init(&scheduler->policy, scheduler->params->settings->compute.memory_bytes);
+}
+
+static void take_turn(struct scheduler *scheduler)
+{
+    take_analyses(scheduler);
+    watch_sources(scheduler);
+    int64_t now_ns = monotonic_ns();
+    follow_sources(scheduler, now_ns);
+    int64_t due_ns = first_due_ns(scheduler);
+
+    bool may_sleep = false;
+    if (due_ns <= now_ns && scheduler->in_flight < SUBMISSION_COUNT) {
+        submit(scheduler, now_ns);
+    } else {
+        /* Alarms are set even when busy, since they also make a file deliver on time. */
+        may_sleep = set_alarms(scheduler) && scheduler->in_flight == 0;
+        if (scheduler->in_flight > 0)
+            collect(scheduler);
+    }
+
+    if (may_sleep && scheduler->analysis_count == 0)
+        give_memory_back(scheduler);
+    release_analyses(scheduler);
+    if (may_sleep)
+        sleep_until(scheduler, due_ns);
+}
+
+static void *run(void *argument)
+{
+    struct scheduler *scheduler = argument;
+    pthread_setname_np(pthread_self(), "analysis");
+    while (!scheduler->registry->is_stopping)
+        take_turn(scheduler);
+    /* Here, where a device that hangs cannot hold up the thread that is waiting to exit. */
+    for (size_t i = 0; i < SUBMISSION_COUNT; i++)
+        submission_destroy(&scheduler->submissions[i]);
+    return NULL;
+}
+
+static void destroy(struct scheduler **handle)
+{
+    struct scheduler *scheduler = *handle;
+    for (size_t i = 0; i < SUBMISSION_COUNT; i++)
+        submission_destroy(&scheduler->submissions[i]);
+    free(scheduler->analyses);
+    free(scheduler->sources);
+    free(scheduler);
+    *handle = NULL;
+}
+
+static bool set_up(struct scheduler *scheduler, spectrad_error *error)
+{
+    const struct hub_params *params = scheduler->params;
+    share_policy_init(&scheduler->policy, params->settings->compute.memory_bytes);
+    scheduler->source_count = params->settings->source_count;
+    scheduler->sources = calloc(scheduler->source_count, sizeof *scheduler->sources);
+    if (!scheduler->sources)
+        return fail_memory(error);
+    for (size_t i = 0; i < scheduler->source_count; i++)
+        scheduler->sources[i].source = params->sources[i];
+
+    for (size_t i = 0; i < SUBMISSION_COUNT; i++) {
+        scheduler->submissions[i] = submission_create(scheduler->registry, params->engine, error);
+        if (!scheduler->submissions[i])
+            return false;
+    }
+    errno = pthread_create(&scheduler->thread, NULL, run, scheduler);
+    return errno == 0 ||
+           fail_errno(error, SPECTRAD_ERROR_SYSTEM, "cannot start the analysis thread");
+}
+
+struct scheduler *scheduler_start(struct registry *registry, const struct hub_params *params,
+                                  spectrad_error *error)
+{
+    struct scheduler *scheduler = calloc(1, sizeof *scheduler);
+    if (!scheduler) {
+        fail_memory(error);
+        return NULL;
+    }
+    scheduler->registry = registry;
+    scheduler->params = params;
+    if (!set_up(scheduler, error))
+        destroy(&scheduler);
+    return scheduler;
+}
+
+bool scheduler_join(struct scheduler **scheduler, const struct timespec *deadline)
+{
+    if (!*scheduler)
+        return true;
+    if (pthread_timedjoin_np((*scheduler)->thread, NULL, deadline) != 0)
+        return false;
+    destroy(scheduler);
+    return true;
+}
+
+uint64_t scheduler_transforms(const struct scheduler *scheduler)
+{
+    return scheduler->transform_total;
+}
+
+uint64_t scheduler_submissions(const struct scheduler *scheduler)
+{
+    return scheduler->submission_total;
+}

@@ -1,0 +1,20 @@
+/* The analysis thread. It sleeps until windows are due, and puts all that are ready, of every
+ * source and analysis, into one submission. */
+#pragma once
+
+#include "stream/hub.h"
+#include "stream/registry.h"
+
+struct scheduler;
+
+/* `params` must outlive it. */
+struct scheduler *scheduler_start(struct registry *registry, const struct hub_params *params,
+                                  spectrad_error *error);
+
+/* After registry_stop. False, with nothing freed, if the engine still holds the thread at the
+ * deadline, which is on the Unix clock. */
+bool scheduler_join(struct scheduler **scheduler, const struct timespec *deadline);
+
+/* Any thread may call these. */
+uint64_t scheduler_transforms(const struct scheduler *scheduler);
+uint64_t scheduler_submissions(const struct scheduler *scheduler);

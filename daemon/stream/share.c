@@ -1,0 +1,94 @@
+#include "stream/share.h"
+
+#include "base/clock.h"
+
+#include <math.h>
+
+#define BATCH_NS (20.0 * NS_PER_MS)
+
+/* However many share a batch, each gets enough for the work to outweigh its overhead. */
+#define MIN_SLICE_NS (5.0 * NS_PER_MS)
+
+/* What is left of the slice of an analysis that gives way to a cheaper one. */
+#define YIELDING_SHARE 0.125
+
+#define FIRST_NS_PER_COST 10.0 /* about software Vulkan's; a GPU corrects it in a few batches */
+
+/* There are four buffers, each perhaps rounded up to twice its use, and the plans need the rest. */
+#define MEMORY_SHARE 32
+#define MAX_BUFFER_BYTES (64 * MIB)
+
+/* Well under a client's backlog, so that one batch never costs a prompt client a frame. */
+#define MAX_OUTPUT_BYTES (FRAME_LOG_BACKLOG_BYTES / 4)
+
+/* Lets a pipe's writer refill the ring while two batches are in flight. */
+#define RING_SHARE 8
+
+void share_policy_init(struct share_policy *policy, uint64_t memory_bytes)
+{
+    policy->buffer_bytes = MIN(memory_bytes / MEMORY_SHARE, MAX_BUFFER_BYTES);
+    policy->ns_per_cost = FIRST_NS_PER_COST;
+}
+
+void share_policy_learn(struct share_policy *policy, double cost, int64_t elapsed_ns)
+{
+    /* A stall says little about the device, so one batch can at most double the estimate. */
+    double measured = (double)MAX(elapsed_ns, 1) / cost;
+    policy->ns_per_cost = sqrt(policy->ns_per_cost * fmin(measured, 4 * policy->ns_per_cost));
+}
+
+void share_policy_tighten(struct share_policy *policy)
+{
+    policy->buffer_bytes /= 2;
+}
+
+void contention_add(struct contention *contention, const struct analysis *analysis)
+{
+    if (analysis->pace.ready == 0)
+        return;
+    contention->count++;
+    contention->largest_window_cost = fmax(contention->largest_window_cost, analysis->window_cost);
+    if (analysis->pace.is_struggling &&
+        (contention->struggling_cost == 0 || analysis->cost < contention->struggling_cost))
+        contention->struggling_cost = analysis->cost;
+}
+
+static uint64_t windows_by_time(const struct share_policy *policy,
+                                const struct contention *contention,
+                                const struct analysis *analysis)
+{
+    double slice_ns = fmax(BATCH_NS / (double)MAX(contention->count, 1), MIN_SLICE_NS);
+    /* A window cannot be split. If one takes longer than a slice, the others get as long. */
+    double cost = fmax(slice_ns / policy->ns_per_cost, contention->largest_window_cost);
+
+    /* A pipe can wait, and among live inputs the costliest is the one to skip. */
+    if (contention->struggling_cost > 0 &&
+        (analysis->cost > contention->struggling_cost || source_can_be_held(analysis->source)))
+        cost *= YIELDING_SHARE;
+    return (uint64_t)fmin(cost / analysis->window_cost, UINT32_MAX);
+}
+
+static uint64_t windows_by_input(uint64_t bytes, const struct analysis *analysis)
+{
+    struct grid packed = {.window = analysis->grid.window, .hop = analysis_packed_hop(analysis)};
+    uint64_t in_ring = source_capacity(analysis->source) / RING_SHARE / analysis->grid.hop;
+    return MIN(grid_windows(&packed, bytes / analysis->sample_bytes), in_ring);
+}
+
+uint64_t share_of(const struct share_policy *policy, const struct contention *contention,
+                  const struct analysis *analysis)
+{
+    uint64_t room = frame_log_room(analysis->log) - analysis->frames_in_flight;
+    if (room == 0)
+        return 0;
+    uint64_t bytes = policy->buffer_bytes / MAX(contention->count, 1);
+    uint64_t windows = windows_by_time(policy, contention, analysis);
+    windows = MIN(windows, windows_by_input(bytes, analysis));
+
+    uint64_t frames = MIN(room, MIN(bytes, MAX_OUTPUT_BYTES) / analysis->frame_bytes);
+    if (frames == 0 && bytes >= analysis->frame_bytes)
+        frames = 1;
+    if (divide_up(windows, analysis->grid.group) > frames)
+        windows = frames * analysis->grid.group;
+    return MAX(windows, 1);
+}

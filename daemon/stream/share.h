@@ -1,0 +1,27 @@
+/* How much of one submission an analysis may take. Shares follow the measured speed of the device,
+ * so that a batch is short on a slow one and large on a fast one. */
+#pragma once
+
+#include "stream/analysis.h"
+
+struct share_policy {
+    uint64_t buffer_bytes; /* that a submission's input, or its output, should stay within */
+    double ns_per_cost;
+};
+
+void share_policy_init(struct share_policy *policy, uint64_t memory_bytes);
+void share_policy_learn(struct share_policy *policy, double cost, int64_t elapsed_ns);
+void share_policy_tighten(struct share_policy *policy); /* after a buffer could not be had */
+
+/* The analyses that have windows ready. */
+struct contention {
+    size_t count;
+    double largest_window_cost;
+    double struggling_cost; /* of the cheapest that cannot keep up; 0 if all can */
+};
+
+void contention_add(struct contention *contention, const struct analysis *analysis);
+
+/* In windows. It is 0 only while the analysis's log has no room. */
+uint64_t share_of(const struct share_policy *policy, const struct contention *contention,
+                  const struct analysis *analysis);

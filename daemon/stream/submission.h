@@ -1,0 +1,37 @@
+/* One batch on its way through the engine: packing windows into it, and handing out its frames.
+ * It belongs to the analysis thread. An analysis that cannot be served is failed in the registry.
+ */
+#pragma once
+
+#include "stream/registry.h"
+
+struct submission;
+
+struct submission *submission_create(struct registry *registry, spectrad_context *engine,
+                                     spectrad_error *error);
+void submission_destroy(struct submission **submission);
+
+/* Gives the memory of an empty submission back. It is taken again when needed. */
+void submission_shrink(struct submission *submission);
+
+/* Names the next `windows` of an analysis, once for each analysis. */
+void submission_add(struct submission *submission, struct analysis *analysis, uint64_t windows);
+
+enum submit_result {
+    SUBMIT_IN_FLIGHT,
+    SUBMIT_NOTHING, /* the samples had gone, or the analyses failed */
+    SUBMIT_NO_ROOM, /* nothing was consumed; try again with fewer windows */
+};
+
+/* Copies the samples, submits, and moves the analyses on. Unless in flight, it is then empty. */
+enum submit_result submission_submit(struct submission *submission);
+
+struct submission_report {
+    uint64_t transforms; /* windows, every channel's by itself; 0 after a failure */
+    double cost;
+    int64_t submitted_ns;
+};
+
+/* Appends the frames to their logs. False if they are not ready in time. */
+bool submission_collect(struct submission *submission, int64_t timeout_ns,
+                        struct submission_report *report);

@@ -1,0 +1,407 @@
+#include "stream/hub_state.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "stream/admission.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define CONGESTED_MESSAGES 32
+#define CONGESTED_BYTES (128 * KIB)
+
+/* Only a caller that goes on reading from a congested client gets here. */
+#define OVERFLOW_BYTES (4 * MIB)
+
+/* A `set` with so many behind it is answered without waiting for its plan, which it would never
+ * get to use. So a dragged slider does not queue minutes of compiling. */
+#define SUPERSEDING_REQUESTS 3
+
+static struct source *source_of(const struct subscriber *subscriber, const struct choice *choice)
+{
+    return subscriber->hub->params.sources[choice->source];
+}
+
+static void clear_choice(struct subscriber *subscriber, struct choice *choice)
+{
+    sharing_detach(&subscriber->hub->sharing, &choice->feed);
+    analysis_options_destroy(&choice->options);
+}
+
+static void post(struct subscriber *subscriber, struct message *message)
+{
+    if (message)
+        message_queue_push(&subscriber->outbox, message);
+    else
+        subscriber->ending = SEND_CLOSE_LIMIT; /* out of memory, and no text may go missing */
+}
+
+static void end_stream(struct subscriber *subscriber, const spectrad_error *cause)
+{
+    bool is_limit = cause->code == SPECTRAD_ERROR_LIMIT ||
+                    cause->code == SPECTRAD_ERROR_HOST_MEMORY ||
+                    cause->code == SPECTRAD_ERROR_DEVICE_MEMORY;
+    subscriber->ending = is_limit ? SEND_CLOSE_LIMIT : SEND_CLOSE_REFUSED;
+    message_queue_clear(&subscriber->requests);
+    post(subscriber, message_error(cause->message));
+}
+
+/* ---- Changing options. Joining is a change from nothing. ---- */
+
+static void abandon_change(struct subscriber *subscriber)
+{
+    clear_choice(subscriber, &subscriber->next);
+    free(subscriber->next_format);
+    subscriber->next_format = NULL;
+    subscriber->stage = CHANGE_NONE;
+    sharing_set_leaving(subscriber->current.feed, false);
+}
+
+/* Whether the current feed, where it stands, can serve the next choice too. */
+static bool keeps_analysis(const struct subscriber *subscriber)
+{
+    const struct feed *old = subscriber->current.feed, *new = subscriber->next.feed;
+    return old && new && old->analysis == new->analysis;
+}
+
+static bool attach_next(struct subscriber *subscriber, spectrad_error *error)
+{
+    struct hub *hub = subscriber->hub;
+    struct choice *next = &subscriber->next;
+    struct source *source = source_of(subscriber, next);
+    struct analysis_spec spec = {0};
+    if (!admit_analysis(&spec, hub->params.settings, next->source, source, next->options, error))
+        return false;
+
+    subscriber->next_delivery = (struct delivery){
+        .id = subscriber->last_id + 1,
+        .is_json = spec.encoding == STREAM_ENCODING_JSON,
+        .backlog_ns = spec.backlog_ns,
+    };
+    subscriber->next_format =
+        message_format(subscriber->next_delivery.id, source_name(source), &spec);
+    if (subscriber->next_format)
+        next->feed = sharing_attach(&hub->sharing, source, &spec, subscriber, error);
+    else
+        fail_memory(error);
+    analysis_spec_clear(&spec);
+    if (next->feed)
+        next->feed->delivery = subscriber->next_delivery;
+    return next->feed != NULL;
+}
+
+/* Checks subscriber->next, and has its plan made. After a failure, abandon the change. */
+static bool begin_change(struct subscriber *subscriber, spectrad_error *error)
+{
+    struct hub *hub = subscriber->hub;
+    const struct choice *next = &subscriber->next;
+    if (spectrad_context_is_lost(hub->params.engine))
+        return fail(error, SPECTRAD_ERROR_DEVICE_LOST,
+                    "the compute device was lost, and the server has to be restarted");
+    sharing_set_leaving(subscriber->current.feed, true);
+    subscriber->stage = CHANGE_PLANNING;
+    if (hub->sources[next->source].has_format)
+        return attach_next(subscriber, error);
+    return analysis_options_check(hub->params.settings->sources[next->source].analysis,
+                                  next->options, error);
+}
+
+/* The first frame that is completed from now on, unless the old feed stopped short of that. */
+static uint64_t first_sample_for_next(const struct subscriber *subscriber)
+{
+    const struct choice *current = &subscriber->current, *next = &subscriber->next;
+    const struct grid *grid = &next->feed->analysis->grid;
+    uint64_t samples = source_status(source_of(subscriber, next)).samples;
+    uint64_t first = grid_frames(grid, samples) * grid_step(grid);
+    if (!current->options || current->source != next->source)
+        return first;
+    if (!current->feed)
+        return 0; /* the client has waited since before the first sample */
+    if (subscriber->has_told_state && subscriber->told_state == SOURCE_ENDED)
+        return first;
+    return MIN(first, feed_resume_sample(current->feed));
+}
+
+static void hand_over(struct subscriber *subscriber)
+{
+    struct feed *old = subscriber->current.feed, *new = subscriber->next.feed;
+    subscriber->stage = CHANGE_DRAINING;
+    if (keeps_analysis(subscriber))
+        return;
+    if (new) {
+        feed_open(new, first_sample_for_next(subscriber));
+        registry_start(&subscriber->hub->registry, new->analysis, new->first_index);
+    }
+    if (old)
+        feed_close(old);
+}
+
+static void await_plan(struct subscriber *subscriber)
+{
+    const struct feed *old = subscriber->current.feed, *new = subscriber->next.feed;
+    enum analysis_state state = new ? new->analysis->state : ANALYSIS_READY;
+    if (state == ANALYSIS_FAILED && old) {
+        post(subscriber, message_error(new->analysis->failure.message));
+        abandon_change(subscriber);
+    } else if (state == ANALYSIS_READY || !old || keeps_analysis(subscriber) ||
+               subscriber->requests.count >= SUPERSEDING_REQUESTS) {
+        hand_over(subscriber);
+    }
+}
+
+static void finish_change(struct subscriber *subscriber)
+{
+    struct choice *current = &subscriber->current, *next = &subscriber->next;
+    if (keeps_analysis(subscriber)) {
+        sharing_detach(&subscriber->hub->sharing, &next->feed);
+        next->feed = current->feed;
+        current->feed = NULL;
+        next->feed->delivery = subscriber->next_delivery;
+        next->feed->expected_index = FEED_UNSET; /* `dropped` counts within one id */
+    }
+    if (next->source != current->source)
+        subscriber->has_told_state = false;
+    clear_choice(subscriber, current);
+    *current = *next;
+    *next = (struct choice){0};
+    sharing_set_leaving(current->feed, false);
+    subscriber->stage = CHANGE_NONE;
+
+    if (subscriber->next_format) {
+        subscriber->last_id = subscriber->next_delivery.id;
+        post(subscriber, subscriber->next_format);
+        subscriber->next_format = NULL;
+    }
+}
+
+static bool is_drained(struct subscriber *subscriber, int64_t now_ns)
+{
+    struct feed *old = subscriber->current.feed;
+    return !old || (!feed_is_mid_message(old) &&
+                    (keeps_analysis(subscriber) || !feed_has_frames(old, now_ns)));
+}
+
+/* True once no change is under way. */
+static bool advance_change(struct subscriber *subscriber, int64_t now_ns)
+{
+    if (subscriber->stage == CHANGE_PLANNING)
+        await_plan(subscriber);
+    if (subscriber->stage == CHANGE_DRAINING && is_drained(subscriber, now_ns))
+        finish_change(subscriber);
+    return subscriber->stage == CHANGE_NONE;
+}
+
+static bool copy_choice(struct subscriber *subscriber, spectrad_error *error)
+{
+    subscriber->next.source = subscriber->current.source;
+    subscriber->next.options = analysis_options_copy(subscriber->current.options, error);
+    return subscriber->next.options != NULL;
+}
+
+static void take_request(struct subscriber *subscriber)
+{
+    struct message *request = message_queue_pop(&subscriber->requests);
+    if (request->is_answer) {
+        post(subscriber, request);
+        return;
+    }
+    struct choice *next = &subscriber->next;
+    const struct settings *settings = subscriber->hub->params.settings;
+    json_t *source = NULL;
+    spectrad_error error;
+    if (!copy_choice(subscriber, &error) ||
+        !message_parse_set(request, next->options, &source, &error) ||
+        (source && !admit_source(settings, json_string_value(source), &next->source, &error)) ||
+        !begin_change(subscriber, &error)) {
+        abandon_change(subscriber);
+        post(subscriber, message_error(error.message));
+    }
+    json_decref(source);
+    free(request);
+}
+
+static void start_late(struct subscriber *subscriber)
+{
+    spectrad_error error;
+    if (!copy_choice(subscriber, &error) || !begin_change(subscriber, &error)) {
+        abandon_change(subscriber);
+        end_stream(subscriber, &error);
+    }
+}
+
+/* ---- What to send ---- */
+
+static void tell_state(struct subscriber *subscriber, int64_t now_ns)
+{
+    const struct choice *current = &subscriber->current;
+    const struct source_status *status = &subscriber->hub->sources[current->source];
+    enum source_state state = status->state;
+    if (subscriber->has_told_state && state == subscriber->told_state)
+        return;
+    if (state == SOURCE_ENDED && current->feed &&
+        (subscriber->stage != CHANGE_NONE ||
+         !feed_has_finished(current->feed, status->samples, now_ns)))
+        state = SOURCE_RUNNING; /* as far as this client has heard it */
+    if (subscriber->has_told_state && state == subscriber->told_state)
+        return;
+    subscriber->has_told_state = true;
+    subscriber->told_state = state;
+    post(subscriber, message_source(source_name(source_of(subscriber, current)), state));
+}
+
+static bool is_outbox_full(const struct subscriber *subscriber)
+{
+    return subscriber->outbox.count >= CONGESTED_MESSAGES ||
+           subscriber->outbox.bytes >= CONGESTED_BYTES;
+}
+
+static void work_through_requests(struct subscriber *subscriber, int64_t now_ns)
+{
+    while (subscriber->ending == SEND_DONE && advance_change(subscriber, now_ns)) {
+        const struct choice *current = &subscriber->current;
+        if (!current->feed && subscriber->hub->sources[current->source].has_format)
+            start_late(subscriber);
+        else if (subscriber->requests.count > 0 && !is_outbox_full(subscriber))
+            take_request(subscriber);
+        else
+            return;
+    }
+}
+
+bool subscriber_update(struct subscriber *subscriber, int64_t now_ns)
+{
+    work_through_requests(subscriber, now_ns);
+    if (subscriber->ending != SEND_DONE)
+        return true;
+    /* A client that reads nothing gets the latest state when it does, not a year of changes. */
+    if (!is_outbox_full(subscriber))
+        tell_state(subscriber, now_ns);
+
+    struct feed *feed = subscriber->current.feed;
+    if (feed && (feed_is_mid_message(feed) || feed_has_frames(feed, now_ns)))
+        return true;
+    if (feed && feed->analysis->seen_state == ANALYSIS_FAILED && subscriber->stage == CHANGE_NONE &&
+        subscriber->requests.count == 0)
+        end_stream(subscriber, &feed->analysis->failure);
+    return subscriber->outbox.count > 0 || subscriber->ending != SEND_DONE;
+}
+
+enum send_result subscriber_send(struct subscriber *subscriber, piece_sink *sink, void *user)
+{
+    int64_t now_ns = monotonic_ns();
+    subscriber->is_announced = false;
+    if (!subscriber_update(subscriber, now_ns))
+        return SEND_DONE;
+
+    struct feed *feed = subscriber->current.feed;
+    bool is_mid_frames = feed && feed_is_mid_message(feed);
+    bool sent;
+    if (!is_mid_frames && subscriber->outbox.count > 0)
+        sent = message_queue_send(&subscriber->outbox, sink, user);
+    else if (!is_mid_frames && subscriber->ending != SEND_DONE)
+        return subscriber->ending;
+    else
+        sent = feed_send(feed, subscriber->hub->json_cache, sink, user);
+
+    if (!sent)
+        return SEND_FAILED;
+    return subscriber_update(subscriber, now_ns) ? SEND_MORE : SEND_DONE;
+}
+
+/* ---- Coming, going and asking ---- */
+
+static bool join(struct subscriber *subscriber, const char *source, spectrad_error *error)
+{
+    struct hub *hub = subscriber->hub;
+    const struct settings *settings = hub->params.settings;
+    if (hub->subscriber_count > settings->limits.clients)
+        return fail(error, SPECTRAD_ERROR_LIMIT,
+                    "the server has as many clients as limits.clients allows (%" PRIu64
+                    "); try later",
+                    settings->limits.clients);
+    if (!subscriber->next.options) {
+        subscriber->next.options = analysis_options_copy(NULL, error);
+        if (!subscriber->next.options)
+            return false;
+    }
+    if (!admit_source(settings, source, &subscriber->next.source, error) ||
+        !begin_change(subscriber, error))
+        return false;
+    subscriber_update(subscriber, monotonic_ns());
+    return true;
+}
+
+struct subscriber *hub_subscribe(struct hub *hub, const char *source,
+                                 struct analysis_options *options, void *owner,
+                                 spectrad_error *error)
+{
+    struct subscriber *subscriber = calloc(1, sizeof *subscriber);
+    if (!subscriber) {
+        analysis_options_destroy(&options);
+        fail_memory(error);
+        return NULL;
+    }
+    hub_refresh_sources(hub);
+    subscriber->hub = hub;
+    subscriber->owner = owner;
+    subscriber->next.options = options;
+    subscriber->ending = SEND_DONE;
+    message_queue_init(&subscriber->requests);
+    message_queue_init(&subscriber->outbox);
+    LIST_INSERT_HEAD(&hub->subscribers, subscriber, link);
+    hub->subscriber_count++;
+    if (!join(subscriber, source, error))
+        hub_unsubscribe(&subscriber);
+    return subscriber;
+}
+
+void hub_unsubscribe(struct subscriber **handle)
+{
+    struct subscriber *subscriber = *handle;
+    if (!subscriber)
+        return;
+    struct hub *hub = subscriber->hub;
+    abandon_change(subscriber);
+    clear_choice(subscriber, &subscriber->current);
+    message_queue_clear(&subscriber->requests);
+    message_queue_clear(&subscriber->outbox);
+    if (subscriber->is_touched)
+        TAILQ_REMOVE(&hub->touched, subscriber, touched_link);
+    LIST_REMOVE(subscriber, link);
+    hub->subscriber_count--;
+    free(subscriber);
+    *handle = NULL;
+}
+
+/* Requests are answered in the order they came, the bad ones too. */
+static void enqueue(struct subscriber *subscriber, struct message *request)
+{
+    if (subscriber->ending != SEND_DONE) {
+        free(request);
+    } else if (!request || subscriber->requests.bytes > OVERFLOW_BYTES) {
+        free(request);
+        spectrad_error error;
+        fail(&error, SPECTRAD_ERROR_LIMIT,
+             "too many messages wait for their answers; read the answers before sending more");
+        end_stream(subscriber, &error);
+    } else {
+        message_queue_push(&subscriber->requests, request);
+        subscriber_update(subscriber, monotonic_ns());
+    }
+}
+
+void subscriber_receive(struct subscriber *subscriber, const char *text, size_t length)
+{
+    enqueue(subscriber, message_from_text(text, length));
+}
+
+void subscriber_report(struct subscriber *subscriber, const spectrad_error *error)
+{
+    enqueue(subscriber, message_error(error->message));
+}
+
+bool subscriber_is_congested(const struct subscriber *subscriber)
+{
+    return is_outbox_full(subscriber) || subscriber->requests.count >= CONGESTED_MESSAGES ||
+           subscriber->requests.bytes >= CONGESTED_BYTES;
+}

@@ -12,6 +12,7 @@
 
 /* The first one is the default. */
 static const struct command commands[] = {
+    {"serve", command_serve, .summary = "run the daemon in the foreground", .takes_input = true},
     {"check", command_check,
      .summary = "validate the configuration and print it as it takes effect"},
 };

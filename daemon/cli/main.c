@@ -1,5 +1,6 @@
 #include "base/log.h"
 #include "cli/arguments.h"
+#include "cli/serve.h"
 
 static enum exit_status run(struct arguments *arguments)
 {
@@ -11,6 +12,8 @@ static enum exit_status run(struct arguments *arguments)
         puts("spectrad " SPECTRAD_VERSION);
         return EXIT_OK;
     }
+    if (arguments->command->run == command_serve)
+        serve_hold_signals();
     struct invocation *invocation = &arguments->invocation;
     spectrad_error error;
     invocation->settings = settings_load(&invocation->origin, &error);

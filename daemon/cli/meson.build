@@ -3,6 +3,7 @@ cli_sources = files(
   'check.c',
   'compute.c',
   'devices.c',
+  'serve.c',
 )
 cli_needs = [net_dep, audio_dep, engine_dep, base_dep]
 cli_lib = static_library('cli', cli_sources, dependencies: cli_needs)

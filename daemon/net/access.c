@@ -67,28 +67,20 @@ static bool host_is_allowed(const struct server_settings *settings, const char *
     return spans_match(name, whole("localhost")) || is_ip_address(name);
 }
 
-/* As a browser writes it: with no slash at the end, and no port that is the scheme's own. */
-static struct span plain_origin(const char *origin)
-{
-    struct span span = without_suffix(whole(origin), "/");
-    if (text_after_prefix(origin, "http://"))
-        return without_suffix(span, ":80");
-    if (text_after_prefix(origin, "https://"))
-        return without_suffix(span, ":443");
-    return span;
-}
-
 static bool origin_is_own(const struct request *request, const char *origin, const char *host)
 {
-    char own[ORIGIN_MAX_BYTES];
-    snprintf(own, sizeof own, "%s://%s", lws_is_ssl(request->wsi) ? "https" : "http", host);
-    return host[0] != '\0' && spans_match(plain_origin(origin), plain_origin(own));
+    bool is_tls = lws_is_ssl(request->wsi);
+    const char *default_port = is_tls ? ":443" : ":80";
+    const char *authority = text_after_prefix(origin, is_tls ? "https://" : "http://");
+    return authority && host[0] != '\0' &&
+           spans_match(without_suffix(whole(authority), default_port),
+                       without_suffix(whole(host), default_port));
 }
 
 static bool origin_is_listed(const struct server_settings *settings, const char *origin)
 {
     for (size_t i = 0; i < settings->origins.count; i++)
-        if (spans_match(plain_origin(origin), plain_origin(settings->origins.items[i])))
+        if (text_same_word(origin, settings->origins.items[i]))
             return true;
     return false;
 }

@@ -35,13 +35,6 @@ static in_port_t *port_of(union address *address)
     return is_v6(address) ? &address->v6.sin6_port : &address->v4.sin_port;
 }
 
-static bool is_loopback(const union address *address)
-{
-    if (is_v6(address))
-        return IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
-    return ntohl(address->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
-}
-
 static bool is_localhost(const char *host)
 {
     return text_same_word(host, "localhost");
@@ -75,28 +68,12 @@ static bool resolve(struct address_list *list, const char *host, spectrad_error 
     return true;
 }
 
-static bool find_allowed_addresses(struct address_list *list,
-                                   const struct server_settings *settings, spectrad_error *error)
+static bool find_addresses(struct address_list *list, const char *host, spectrad_error *error)
 {
-    const char *host = settings->listen.host;
-    /* Browsers try both of these for localhost, whatever /etc/hosts says. */
+    /* These are what browsers try for localhost, and no /etc/hosts can move them off loopback. */
     if (is_localhost(host))
         return resolve(list, "127.0.0.1", error) && resolve(list, "::1", error);
-    if (!resolve(list, host, error))
-        return false;
-    for (size_t i = 0; i < list->count; i++)
-        if (!is_loopback(&list->items[i]) && !settings->is_public)
-            return fail(error, SPECTRAD_ERROR_INVALID,
-                        "server.listen: %s is beyond loopback, where anyone who can connect could "
-                        "listen in; use 127.0.0.1, or set server.public = true to allow that",
-                        host);
-    return true;
-}
-
-bool listener_check(const struct server_settings *settings, spectrad_error *error)
-{
-    struct address_list list = {0};
-    return find_allowed_addresses(&list, settings, error);
+    return resolve(list, host, error);
 }
 
 /* Returns the socket and fills in the real port, or returns -1 with errno set. */
@@ -142,27 +119,22 @@ static bool fail_to_listen(const struct listen_address *asked, int cause, spectr
     return fail_within(error, "cannot listen on %s port %u", asked->host, asked->port);
 }
 
-/* Any other name than localhost would fail the Host check, so the URL gives the address. */
-static void write_url(struct listener *listener, const char *asked_host, union address *address)
+static void write_url(struct listener *listener, const char *host, in_port_t port)
 {
-    char host[64] = "localhost";
-    if (!is_localhost(asked_host))
-        getnameinfo(&address->any, address_bytes(address), host, sizeof host, NULL, 0,
-                    NI_NUMERICHOST);
     bool brackets = strchr(host, ':') != NULL;
     snprintf(listener->url, sizeof listener->url, "http://%s%s%s:%u", brackets ? "[" : "", host,
-             brackets ? "]" : "", ntohs(*port_of(address)));
+             brackets ? "]" : "", ntohs(port));
 }
 
-bool listener_open(struct listener *listener, const struct server_settings *settings,
+bool listener_open(struct listener *listener, const struct listen_address *asked,
                    spectrad_error *error)
 {
     *listener = (struct listener){0};
     struct address_list list = {0};
-    if (!find_allowed_addresses(&list, settings, error))
+    if (!find_addresses(&list, asked->host, error))
         return false;
 
-    in_port_t port = htons(settings->listen.port);
+    in_port_t port = htons(asked->port);
     for (size_t i = 0; i < list.count; i++) {
         union address *address = &list.items[i];
         *port_of(address) = port;
@@ -170,16 +142,15 @@ bool listener_open(struct listener *listener, const struct server_settings *sett
         if (fd < 0 && machine_lacks_address(errno))
             continue; /* such as ::1 with IPv6 turned off */
         if (fd < 0) {
-            fail_to_listen(&settings->listen, errno, error);
+            fail_to_listen(asked, errno, error);
             listener_close(listener);
             return false;
         }
-        if (listener->count == 0)
-            write_url(listener, settings->listen.host, address);
         listener->fds[listener->count++] = fd;
         port = *port_of(address);
     }
-    return listener->count > 0 || fail_to_listen(&settings->listen, EADDRNOTAVAIL, error);
+    write_url(listener, asked->host, port);
+    return listener->count > 0 || fail_to_listen(asked, EADDRNOTAVAIL, error);
 }
 
 void listener_close(struct listener *listener)

@@ -9,13 +9,10 @@
 struct listener {
     int fds[LISTENER_MAX_SOCKETS]; /* one for each address of the host, all on one port */
     size_t count;
-    char url[96]; /* http://HOST:PORT, with the real port */
+    char url[288]; /* http://HOST:PORT, with the real port */
 };
 
-/* Whether the settings allow listening where they ask to. Binds nothing. */
-bool listener_check(const struct server_settings *settings, spectrad_error *error);
-
 /* What only other settings can mend is SPECTRAD_ERROR_INVALID. */
-bool listener_open(struct listener *listener, const struct server_settings *settings,
+bool listener_open(struct listener *listener, const struct listen_address *asked,
                    spectrad_error *error);
 void listener_close(struct listener *listener);

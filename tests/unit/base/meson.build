@@ -1,1 +1,6 @@
-unit_tests = {}
+unit_tests = {
+  'analysis_options': base_dep,
+  'settings': base_dep,
+  'text': base_dep,
+  'units': base_dep,
+}

@@ -15,6 +15,8 @@ static const struct command commands[] = {
     {"serve", command_serve, .summary = "run the daemon in the foreground", .takes_input = true},
     {"check", command_check,
      .summary = "validate the configuration and print it as it takes effect"},
+    {"devices", command_devices, .summary = "list audio inputs and compute devices",
+     .takes_json = true},
 };
 
 enum { FLAG_OPERAND = 1, FLAG_SET = 256, FLAG_JSON, FLAG_VERSION };

@@ -1,1 +1,1 @@
-unit_tests = {}
+unit_tests += {'ring': audio_dep, 'source': audio_dep, 'timeline': audio_dep}

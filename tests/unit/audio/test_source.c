@@ -1,0 +1,204 @@
+/* What the analysis relies on, shown on a FIFO: holds, alarms, gaps and the ring's size. */
+#include "audio/input.h"
+#include "base/macros.h"
+
+#include <fcntl.h>
+#include <math.h>
+#include <poll.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cmocka.h>
+
+#define PATIENCE_MS 60000
+
+struct bench {
+    char folder[32], path[48];
+    struct audio_system *system;
+    struct source *source;
+    spectrad_error error;
+    int writer;
+    uint32_t word_count;
+};
+
+static int set_up(void **state)
+{
+    struct bench *bench = *state = calloc(1, sizeof *bench);
+    *bench = (struct bench){.folder = "/tmp/spectrad-XXXXXX", .writer = -1};
+    assert_non_null(mkdtemp(bench->folder));
+    snprintf(bench->path, sizeof bench->path, "%s/fifo", bench->folder);
+    bench->system = audio_system_create(NULL);
+    return mkfifo(bench->path, 0600);
+}
+
+static int tear_down(void **state)
+{
+    struct bench *bench = *state;
+    source_stop(&bench->source);
+    audio_system_destroy(&bench->system);
+    if (bench->writer >= 0)
+        close(bench->writer);
+    unlink(bench->path);
+    rmdir(bench->folder);
+    free(bench);
+    return 0;
+}
+
+static bool start(struct bench *bench, struct signal_format format, const char *window_size)
+{
+    struct source_settings settings = {
+        .name = "test",
+        .input = {INPUT_PIPE, bench->path, "pipe:fifo"},
+        .rate_hz = format.rate_hz,
+        .channels = format.channels,
+        .sample_format = format.sample_format,
+        .analysis = analysis_options_copy(NULL, NULL),
+    };
+    assert_true(analysis_options_set(settings.analysis, "window_size", window_size, NULL));
+    source_stop(&bench->source);
+    bench->source = source_start(bench->system, &settings, &bench->error);
+    analysis_options_destroy(&settings.analysis);
+    return bench->source != NULL;
+}
+
+static void connect_writer(struct bench *bench, uint32_t channels, spectrad_sample_format format)
+{
+    assert_true(start(bench, (struct signal_format){48000, channels, format}, "2048"));
+    bench->writer = open(bench->path, O_WRONLY);
+    assert_true(bench->writer >= 0);
+}
+
+/* Sleeps as the analysis does, so a lost wake-up fails the test. */
+static void await_samples(struct bench *bench, uint64_t count)
+{
+    struct pollfd wake = {.fd = audio_system_wake_fd(bench->system), .events = POLLIN};
+    source_set_alarm(bench->source, count);
+    while (source_status(bench->source).samples < count) {
+        assert_int_equal(poll(&wake, 1, PATIENCE_MS), 1);
+        eventfd_t wakes;
+        eventfd_read(wake.fd, &wakes);
+    }
+}
+
+/* Counts up in 32-bit words, in writes that end in the middle of samples. */
+static void *write_words(void *argument)
+{
+    struct bench *bench = argument;
+    uint32_t words[10007];
+    for (uint32_t next = 0; next < bench->word_count;) {
+        size_t count = MIN(COUNT_OF(words), bench->word_count - next);
+        for (size_t i = 0; i < count; i++)
+            words[i] = next++;
+        if (write(bench->writer, words, count * sizeof *words) < 0)
+            break;
+    }
+    return NULL;
+}
+
+static void read_words_held(struct bench *bench, uint64_t first, uint64_t end)
+{
+    uint32_t words[3 * 4096];
+    while (first < end) {
+        uint64_t count = MIN(COUNT_OF(words) / 3, end - first);
+        await_samples(bench, first + count);
+        assert_true(source_read(bench->source, first, count, words));
+        size_t wrong = 0;
+        for (size_t i = 0; i < 3 * count; i++)
+            wrong += words[i] != 3 * first + i;
+        assert_int_equal(wrong, 0);
+        first += count;
+        assert_int_equal(source_hold(bench->source, first), first);
+    }
+}
+
+static void a_hold_in_mid_flow_loses_nothing_from_where_it_is_granted(void **state)
+{
+    struct bench *bench = *state;
+    connect_writer(bench, 3, SPECTRAD_SAMPLE_S32);
+    uint64_t capacity = source_capacity(bench->source), total = 5 * capacity;
+    bench->word_count = (uint32_t)(3 * total);
+    pthread_t writer;
+    assert_int_equal(pthread_create(&writer, NULL, write_words, bench), 0);
+
+    await_samples(bench, capacity + capacity / 2); /* with no hold, it drains */
+    uint64_t first = source_hold(bench->source, 0);
+    assert_true(first > 0);
+    await_samples(bench, first + capacity);
+    assert_int_equal(source_oldest(bench->source), first);
+    read_words_held(bench, first, total);
+    pthread_join(writer, NULL);
+}
+
+static void invalid_samples_become_zero_and_are_counted(void **state)
+{
+    struct bench *bench = *state;
+    connect_writer(bench, 2, SPECTRAD_SAMPLE_F32);
+    const float sent[] = {1, NAN, INFINITY, -3e38F, -INFINITY, 0.5F};
+    const float expected[] = {1, 0, 0, -3e38F, 0, 0.5F};
+    float stored[COUNT_OF(sent)];
+    assert_int_equal(write(bench->writer, sent, sizeof sent), sizeof sent);
+    await_samples(bench, 3);
+    assert_true(source_read(bench->source, 0, 3, stored));
+    assert_memory_equal(stored, expected, sizeof expected);
+    assert_int_equal(source_status(bench->source).invalid_samples, 3);
+}
+
+static void gaps_grow_and_are_found_in_order(void **state)
+{
+    struct bench *bench = *state;
+    /* With no writer on the FIFO, this thread can stand in for the input. */
+    assert_true(start(bench, (struct signal_format){48000, 1, SPECTRAD_SAMPLE_S16}, "2048"));
+    struct source *source = bench->source;
+    struct source_gap gap;
+    assert_false(source_next_gap(source, 0, &gap));
+    for (uint64_t base = 0; base < 10000; base += 100) {
+        source_publish(source, source_claim(source, 40));
+        source_publish_gap(source, base + 70);
+        source_publish_gap(source, base + 100);
+    }
+    for (uint64_t sample = 5000; sample < 10000; sample++) {
+        assert_true(source_next_gap(source, sample, &gap));
+        assert_int_equal(gap.first, sample / 100 * 100 + 40);
+        assert_int_equal(gap.end, gap.first + 60);
+    }
+    assert_false(source_next_gap(source, 10000, &gap));
+}
+
+static void the_ring_suits_the_signal_and_the_window(void **state)
+{
+    static const struct {
+        struct signal_format format;
+        const char *window_size;
+        uint64_t capacity;
+    } cases[] = {
+        {{1, 2, SPECTRAD_SAMPLE_F32}, "2048", 2097152},       /* the largest window, twice */
+        {{192000, 2, SPECTRAD_SAMPLE_F32}, "2048", 3840000},  /* 20 s */
+        {{100e6, 1, SPECTRAD_SAMPLE_S16}, "2048", 134217728}, /* 256 MiB */
+        {{48000, 4096, SPECTRAD_SAMPLE_S16}, "2048", 32768},
+        {{48000, 4096, SPECTRAD_SAMPLE_S16}, "16384", 65536}, /* four windows */
+    };
+    struct bench *bench = *state;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_true(start(bench, cases[i].format, cases[i].window_size));
+        assert_int_equal(source_capacity(bench->source), cases[i].capacity);
+    }
+    assert_false(start(bench, (struct signal_format){48000, 16384, SPECTRAD_SAMPLE_F32}, "65536"));
+    assert_non_null(strstr(bench->error.message, "lower window_size or channels"));
+}
+
+int main(void)
+{
+#define SOURCE_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+    const struct CMUnitTest tests[] = {
+        SOURCE_TEST(a_hold_in_mid_flow_loses_nothing_from_where_it_is_granted),
+        SOURCE_TEST(invalid_samples_become_zero_and_are_counted),
+        SOURCE_TEST(gaps_grow_and_are_found_in_order),
+        SOURCE_TEST(the_ring_suits_the_signal_and_the_window),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

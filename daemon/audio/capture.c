@@ -144,7 +144,9 @@ static bool start_stream(struct capture *capture, PaDeviceIndex index)
     if (result == paNoError)
         return true;
     close_stream(capture);
-    return fail(&capture->error, SPECTRAD_ERROR_SYSTEM,
+    bool is_unsupported = result == paInvalidSampleRate || result == paInvalidChannelCount;
+    return fail(&capture->error,
+                is_unsupported ? SPECTRAD_ERROR_UNSUPPORTED : SPECTRAD_ERROR_SYSTEM,
                 "cannot capture %u channels at %.10g Hz from \"%s\" (%s); it offers up to %d "
                 "channels and prefers %.10g Hz, and no other program may hold it",
                 capture->format.channels, capture->format.rate_hz, info->name,

@@ -17,6 +17,8 @@
 #define FIRST_SAMPLES_WAIT_NS (5 * NS_PER_S) /* an idle sound server can take two seconds */
 #define FIRST_RETRY_NS (100 * NS_PER_MS)
 #define LAST_RETRY_NS (2 * NS_PER_S) /* each try probes every device */
+/* A format that was refused will be again, and each time PortAudio prints lines of its own. */
+#define UNSUPPORTED_RETRY_NS (60 * NS_PER_S)
 #define STEER_EVERY_NS NS_PER_S
 
 struct device_input {
@@ -196,10 +198,12 @@ static void try_device(struct device_input *input, spectrad_error *cause)
         watch_capture(input, cause);
 }
 
-static void pause_before_retry(struct device_input *input)
+static void pause_before_retry(struct device_input *input, const spectrad_error *cause)
 {
+    int64_t longest_ns =
+        cause->code == SPECTRAD_ERROR_UNSUPPORTED ? UNSUPPORTED_RETRY_NS : LAST_RETRY_NS;
     int64_t until_ns = now_ns() + input->retry_ns;
-    input->retry_ns = MIN(2 * input->retry_ns, LAST_RETRY_NS);
+    input->retry_ns = MIN(2 * input->retry_ns, longest_ns);
     while (!input->source->stopping && now_ns() < until_ns) {
         extend_gap(input);
         source_wait(input->source, -1, TICK_NS);
@@ -236,7 +240,7 @@ static void device_run(struct source *source, void *state)
         if (source->stopping || source->demo_stands_in)
             break;
         source_complain(source, &cause);
-        pause_before_retry(input);
+        pause_before_retry(input, &cause);
     }
     capture_release(&input->capture);
     if (source->demo_stands_in)

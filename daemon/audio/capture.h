@@ -8,7 +8,7 @@
 struct capture_host;
 
 struct capture_host *capture_host_create(spectrad_error *error);
-void capture_host_destroy(struct capture_host **host); /* after its captures are released */
+void capture_host_destroy(struct capture_host **handle); /* after its captures are released */
 
 bool capture_host_list(struct capture_host *host, capture_device_visitor *visit, void *user,
                        spectrad_error *error);
@@ -39,7 +39,7 @@ struct capture *capture_request(struct capture_host *host, const struct capture_
                                 spectrad_error *error);
 
 /* Once this returns, the sink is not running and is never called again. */
-void capture_release(struct capture **capture);
+void capture_release(struct capture **handle);
 
 enum capture_state capture_state(const struct capture *capture);
 struct signal_format capture_format(const struct capture *capture); /* once it is open */

@@ -234,7 +234,7 @@ static void device_run(struct source *source, void *state)
 {
     struct device_input *input = state;
     while (!source->stopping && !source->demo_stands_in) {
-        spectrad_error cause;
+        spectrad_error cause = {0};
         try_device(input, &cause);
         capture_release(&input->capture);
         if (source->stopping || source->demo_stands_in)

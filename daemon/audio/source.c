@@ -116,18 +116,22 @@ struct source *source_start(struct audio_system *system, const struct source_set
     return NULL;
 }
 
-void source_stop(struct source **handle)
+static void stop_input(struct source *source)
 {
-    struct source *source = *handle;
-    if (!source)
-        return;
     source->stopping = true;
     eventfd_write(source->nudge_fd, 1);
     if (!audio_thread_join_or_leave(source->thread))
         log_warning("source %s: %s does not answer, and is left behind", source_name(source),
                     source->settings.input.text);
-    unref(source);
-    *handle = NULL;
+}
+
+void source_stop(struct source **source)
+{
+    if (!*source)
+        return;
+    stop_input(*source);
+    unref(*source);
+    *source = NULL;
 }
 
 const char *source_name(const struct source *source)

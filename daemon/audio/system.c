@@ -7,6 +7,14 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+static void free_system(struct audio_system *system)
+{
+    capture_host_destroy(&system->capture_host);
+    if (system->wake_fd >= 0)
+        close(system->wake_fd);
+    free(system);
+}
+
 struct audio_system *audio_system_create(spectrad_error *error)
 {
     struct audio_system *system = calloc(1, sizeof *system);
@@ -20,9 +28,10 @@ struct audio_system *audio_system_create(spectrad_error *error)
         fail_errno(error, SPECTRAD_ERROR_SYSTEM, "cannot make an event descriptor");
     else
         system->capture_host = capture_host_create(error);
-    if (!system->capture_host)
-        audio_system_destroy(&system);
-    return system;
+    if (system->capture_host)
+        return system;
+    free_system(system);
+    return NULL;
 }
 
 struct audio_system *audio_system_ref(struct audio_system *system)
@@ -31,16 +40,11 @@ struct audio_system *audio_system_ref(struct audio_system *system)
     return system;
 }
 
-void audio_system_destroy(struct audio_system **handle)
+void audio_system_destroy(struct audio_system **system)
 {
-    struct audio_system *system = *handle;
-    *handle = NULL;
-    if (!system || --system->references > 0)
-        return;
-    capture_host_destroy(&system->capture_host);
-    if (system->wake_fd >= 0)
-        close(system->wake_fd);
-    free(system);
+    if (*system && --(*system)->references == 0)
+        free_system(*system);
+    *system = NULL;
 }
 
 int audio_system_wake_fd(const struct audio_system *system)

@@ -8,7 +8,7 @@ struct audio_reader;
 /* The code is SPECTRAD_ERROR_NOT_FOUND if there is no such file, SPECTRAD_ERROR_UNSUPPORTED if it
  * is of an unknown kind, and SPECTRAD_ERROR_INVALID if it is damaged. */
 struct audio_reader *audio_reader_open(const char *path, spectrad_error *error);
-void audio_reader_close(struct audio_reader **reader);
+void audio_reader_close(struct audio_reader **handle);
 
 /* Samples come as s16 where that loses nothing, else as f32. */
 struct signal_format audio_reader_format(const struct audio_reader *reader);

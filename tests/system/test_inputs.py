@@ -135,8 +135,9 @@ def test_standard_input_may_be_a_regular_file(spectrad):
             [BINARY, "-c", config], stdin=stdin, stderr=stderr, env=spectrad.environment(),
         )
         try:
-            wait_until(lambda: "has ended" in log.read_text(), "the end")
-            wait_until(lambda: "listening on" in log.read_text(), "the daemon")
+            for words in ("has ended", "listening on"):
+                wait_until(lambda: words in log.read_text() or process.poll() is not None, words)
+            assert process.poll() is None, log.read_text()
             assert os.lseek(stdin.fileno(), 0, os.SEEK_CUR) == raw.stat().st_size
         finally:
             process.terminate()
@@ -166,14 +167,13 @@ def test_lossless_files_of_every_kind_play_exactly(spectrad):
         assert_loops(daemon, name, samples, RATE)
 
 
-def test_lossy_files_keep_a_tone(spectrad):
-    tone = signals.sine(1500, 48000, 96000, 0.5)
-    files = write_each(spectrad.directory, LOSSY, tone, 48000)
+def test_lossy_files_play_as_they_decode(spectrad):
+    files = write_each(spectrad.directory, LOSSY, signals.sine(1500, 48000, 9600, 0.5), 48000)
     daemon = spectrad.serve(config=sources(**files))
-    for name in files:
-        with daemon.stream(source=name) as client:
-            spectrum = np.median(client.read_frames(100).values[:, 0], axis=0)
-        assert (spectrum.argmax(), spectrum.max()) == (8, pytest.approx(-6.02, abs=0.5)), name
+    for name, path in files.items():
+        decoded = sound_files.read(path)
+        assert reference.analyse(decoded, 48000, **OPTIONS).values[30].argmax() == 8
+        assert_loops(daemon, name, decoded, 48000, count=100)
 
 
 def read_with_scipy(path):
@@ -196,7 +196,7 @@ def test_unusual_wav_files_play_exactly_or_are_refused(spectrad, corpus):
     daemon = spectrad.serve(config=sources(**files))
     for name, path in files.items():
         if "ulaw" in path.name:  # SciPy does not read it.
-            assert len(daemon.stream(source=name).read_frames(1)) > 0
+            assert_loops(daemon, name, sound_files.read(path), 8000)
         else:  # Nor does every SciPy read RF64, but each has a twin.
             rate, samples = read_with_scipy(path.with_name(path.name.replace("-rf64", "")))
             assert_loops(daemon, name, samples, rate)
@@ -206,8 +206,7 @@ def test_unusual_wav_files_play_exactly_or_are_refused(spectrad, corpus):
 def test_files_keep_their_own_pace_and_loop_or_end(spectrad):
     shapes = {  # rate, length, channels
         "slow": (1, 5, 1), "fast": (100_000_000, 3, 1), "single": (RATE, 1, 1),
-        "wide": (RATE, 300, 1024), "long": (100_000, 2_200_000, 1), "once": (RATE, 2000, 2),
-        "empty": (RATE, 0, 1),
+        "wide": (RATE, 300, 1024), "once": (RATE, 2000, 2), "empty": (RATE, 0, 1),
     }
     samples, files = {}, {}
     for name, (rate, length, channels) in shapes.items():
@@ -217,7 +216,7 @@ def test_files_keep_their_own_pace_and_loop_or_end(spectrad):
     before = time.monotonic()
     daemon = spectrad.serve(config=sources(**files))
 
-    for name in ("single", "wide", "long"):
+    for name in ("single", "wide"):
         assert_loops(daemon, name, samples[name], shapes[name][0], select=shapes[name][2])
     wait_for_source(daemon, "once", state="ended", samples=2000)
     wait_for_source(daemon, "empty", state="ended", samples=0)
@@ -226,18 +225,6 @@ def test_files_keep_their_own_pace_and_loop_or_end(spectrad):
         rate = shapes[name][0]
         wait_until(lambda: daemon.source(name)["samples"] >= 2 * rate, "two seconds of sound")
         assert daemon.source(name)["samples"] <= (time.monotonic() - before) * rate
-
-
-def test_a_file_longer_than_the_ring_loops_without_a_seam(spectrad):
-    # As float32 at 1,024 channels, the ring holds 65,536 samples: each pass is decoded anew.
-    channel = signals.quantize(signals.noise(66_000), "s16")
-    samples = np.zeros((len(channel), 1024), np.float32)
-    samples[:, -1:] = channel
-    path = spectrad.directory / "long.wav"
-    scipy.io.wavfile.write(path, 48000, samples)
-    daemon = spectrad.serve(config=sources(main=path))
-    assert_loops(daemon, "main", channel, 48000, count=600, select=1024)
-    path.unlink()
 
 
 def test_a_missing_file_is_awaited_and_a_cut_one_plays_what_it_has(spectrad):

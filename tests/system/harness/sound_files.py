@@ -1,4 +1,4 @@
-"""Writes audio files of every kind, with the libsndfile that the build needs anyway."""
+"""Writes and reads audio files of every kind, with the libsndfile that the build needs anyway."""
 
 import ctypes
 
@@ -14,7 +14,7 @@ ENCODINGS = {
     "s16": 0x02, "s24": 0x03, "s32": 0x04, "f32": 0x06, "f64": 0x07, "alaw": 0x11, "adpcm": 0x12,
     "vorbis": 0x60, "opus": 0x64, "layer3": 0x82,
 }
-WRITE = 0x20
+READ, WRITE = 0x10, 0x20
 
 
 class Info(ctypes.Structure):
@@ -23,10 +23,27 @@ class Info(ctypes.Structure):
     ]
 
 
-def write(path, samples, rate, container, encoding):
-    """Stores the samples as 16-bit values, which lossless encodings keep exactly."""
+def load_library():
     library = ctypes.CDLL("libsndfile.so.1")
     library.sf_open.restype = ctypes.c_void_p
+    return library
+
+
+def read(path):
+    """For encodings that SciPy does not know."""
+    library, info = load_library(), Info()
+    file = ctypes.c_void_p(library.sf_open(bytes(path), READ, ctypes.byref(info)))
+    assert file, f"libsndfile does not read {path}"
+    data = np.zeros((info.frames, info.channels), np.float32)
+    pointer = data.ctypes.data_as(ctypes.c_void_p)
+    count = library.sf_readf_float(file, pointer, ctypes.c_int64(len(data)))
+    library.sf_close(file)
+    return data[:count]
+
+
+def write(path, samples, rate, container, encoding):
+    """Stores the samples as 16-bit values, which lossless encodings keep exactly."""
+    library = load_library()
     samples = np.reshape(samples, (len(samples), -1))
     info = Info(0, rate, samples.shape[1], CONTAINERS[container] << 16 | ENCODINGS[encoding])
     file = ctypes.c_void_p(library.sf_open(bytes(path), WRITE, ctypes.byref(info)))

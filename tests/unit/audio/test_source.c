@@ -1,11 +1,13 @@
-/* What the analysis relies on, shown on a FIFO: holds, alarms, gaps and the ring's size. */
-#include "audio/input.h"
+/* What the analysis relies on, shown on a FIFO: holds, alarms, gaps, loops and the ring's size. */
+#include "audio/player.h"
 #include "base/macros.h"
+#include "codec/audio_reader.h"
 
 #include <fcntl.h>
 #include <math.h>
 #include <poll.h>
 #include <setjmp.h>
+#include <sndfile.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -169,6 +171,58 @@ static void gaps_grow_and_are_found_in_order(void **state)
     assert_false(source_next_gap(source, 10000, &gap));
 }
 
+#define TRACK_SAMPLES 1001
+#define TRACK_PASSES 5
+
+struct looped_file {
+    struct audio_reader *reader;
+    int passes;
+};
+
+static uint64_t read_looped(void *user, struct ring_span room)
+{
+    struct looped_file *file = user;
+    uint64_t count;
+    assert_true(audio_reader_read(file->reader, room.bytes, room.count, &count, NULL));
+    return count;
+}
+
+static bool rewind_looped(void *user)
+{
+    struct looped_file *file = user;
+    return ++file->passes < TRACK_PASSES && audio_reader_rewind(file->reader, NULL);
+}
+
+static struct audio_reader *open_ramp(void)
+{
+    char path[] = "/tmp/spectrad-XXXXXX";
+    SF_INFO info = {
+        .samplerate = 48000, .channels = 1, .format = SF_FORMAT_FLAC | SF_FORMAT_PCM_16};
+    SNDFILE *file = sf_open_fd(mkstemp(path), SFM_WRITE, &info, SF_TRUE);
+    for (short i = 0; i < TRACK_SAMPLES; i++)
+        assert_int_equal(sf_writef_short(file, &i, 1), 1);
+    sf_close(file);
+    struct audio_reader *reader = audio_reader_open(path, NULL);
+    unlink(path);
+    return reader;
+}
+
+static void a_file_longer_than_the_ring_is_decoded_again_without_a_seam(void **state)
+{
+    struct bench *bench = *state;
+    assert_true(start(bench, (struct signal_format){48000, 1, SPECTRAD_SAMPLE_S16}, "2048"));
+    bench->source->capacity = TRACK_SAMPLES - 1;
+    struct looped_file file = {.reader = open_ramp()};
+    play_track(bench->source, &(struct track){read_looped, rewind_looped, &file});
+    audio_reader_close(&file.reader);
+
+    int16_t played[TRACK_PASSES * TRACK_SAMPLES];
+    assert_int_equal(source_status(bench->source).samples, COUNT_OF(played));
+    assert_true(source_read(bench->source, 0, COUNT_OF(played), played));
+    for (size_t i = 0; i < COUNT_OF(played); i++)
+        assert_int_equal(played[i], i % TRACK_SAMPLES);
+}
+
 static void the_ring_suits_the_signal_and_the_window(void **state)
 {
     static const struct {
@@ -198,6 +252,7 @@ int main(void)
         SOURCE_TEST(a_hold_in_mid_flow_loses_nothing_from_where_it_is_granted),
         SOURCE_TEST(invalid_samples_become_zero_and_are_counted),
         SOURCE_TEST(gaps_grow_and_are_found_in_order),
+        SOURCE_TEST(a_file_longer_than_the_ring_is_decoded_again_without_a_seam),
         SOURCE_TEST(the_ring_suits_the_signal_and_the_window),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -129,8 +129,8 @@ struct hub_status hub_status(const struct hub *hub)
     return (struct hub_status){
         .device = spectrad_context_device(hub->params.engine),
         .can_analyse = !spectrad_context_is_lost(hub->params.engine),
-        .frames = scheduler_transforms(hub->scheduler),
-        .submissions = scheduler_submissions(hub->scheduler),
+        .frames = hub->registry.transforms,
+        .submissions = hub->registry.submissions,
         .clients = hub->subscriber_count,
         .analyses = hub->sharing.count,
     };

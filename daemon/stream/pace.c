@@ -125,7 +125,8 @@ uint64_t pace_portion(const struct pace *pace, uint64_t share, int64_t now_ns)
 {
     uint64_t windows = MIN(pace->ready, share);
     /* Stop between two groups, where pace_keep_up can skip. */
-    if (is_overloaded(pace, now_ns) && windows >= windows_to_finish_frame(pace))
+    bool is_behind = pace->trial_ns != PACE_NEVER;
+    if (is_behind && is_overloaded(pace, now_ns) && windows >= windows_to_finish_frame(pace))
         windows -= (pace->next + windows) % pace->grid.group;
     return windows;
 }

@@ -20,6 +20,9 @@ struct registry {
     void (*wake_network)(void *user);
     void *wake_user;
     _Atomic bool has_news; /* for the network thread */
+
+    _Atomic uint64_t transforms; /* windows, every channel's by itself */
+    _Atomic uint64_t submissions;
 };
 
 bool registry_init(struct registry *registry, spectrad_error *error);

@@ -46,7 +46,6 @@ struct scheduler {
     int64_t collected_ns;
 
     struct log_throttle complaints;
-    _Atomic uint64_t transform_total, submission_total;
 };
 
 static void watch_sources(struct scheduler *scheduler)
@@ -199,11 +198,8 @@ static void collect(struct scheduler *scheduler)
 
     int64_t began_ns = MAX(report.submitted_ns, scheduler->collected_ns);
     scheduler->collected_ns = monotonic_ns();
-    if (report.transforms > 0) {
+    if (report.cost > 0)
         share_policy_learn(&scheduler->policy, report.cost, scheduler->collected_ns - began_ns);
-        scheduler->transform_total += report.transforms;
-        scheduler->submission_total++;
-    }
 }
 
 /* False if a source has passed its alarm already. */
@@ -345,14 +341,4 @@ bool scheduler_join(struct scheduler **scheduler, const struct timespec *deadlin
         return false;
     destroy(scheduler);
     return true;
-}
-
-uint64_t scheduler_transforms(const struct scheduler *scheduler)
-{
-    return scheduler->transform_total;
-}
-
-uint64_t scheduler_submissions(const struct scheduler *scheduler)
-{
-    return scheduler->submission_total;
 }

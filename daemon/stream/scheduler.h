@@ -14,7 +14,3 @@ struct scheduler *scheduler_start(struct registry *registry, const struct hub_pa
 /* After registry_stop. False, with nothing freed, if the engine still holds the thread at the
  * deadline, which is on the Unix clock. */
 bool scheduler_join(struct scheduler **scheduler, const struct timespec *deadline);
-
-/* Any thread may call these. */
-uint64_t scheduler_transforms(const struct scheduler *scheduler);
-uint64_t scheduler_submissions(const struct scheduler *scheduler);

@@ -310,7 +310,20 @@ enum submit_result submission_submit(struct submission *submission)
     return result;
 }
 
-static void publish(struct submission *submission, struct submission_report *report)
+/* Before the frames go out, so that the status is never behind what a client has seen. */
+static void account(struct submission *submission, struct submission_report *report)
+{
+    submission->registry->submissions++;
+    for (size_t i = 0; i < submission->part_count; i++) {
+        const struct part *part = &submission->parts[i];
+        if (!part->is_added)
+            continue;
+        submission->registry->transforms += part->windows * part->analysis->spec.channels;
+        report->cost += (double)part->windows * part->analysis->window_cost;
+    }
+}
+
+static void publish(struct submission *submission)
 {
     const unsigned char *output = spectrad_buffer_data(submission->output);
     int64_t now_ns = monotonic_ns();
@@ -325,8 +338,6 @@ static void publish(struct submission *submission, struct submission_report *rep
                               part->frames, output + part->output_offset, now_ns, &error))
             give_up(submission, analysis, &error);
         has_frames |= part->frames > 0;
-        report->transforms += part->windows * analysis->spec.channels;
-        report->cost += (double)part->windows * analysis->window_cost;
     }
     if (has_frames)
         registry_wake_network(submission->registry);
@@ -338,7 +349,8 @@ bool submission_collect(struct submission *submission, int64_t timeout_ns,
     spectrad_error error;
     *report = (struct submission_report){.submitted_ns = submission->submitted_ns};
     if (spectrad_batch_collect(submission->batch, (uint64_t)timeout_ns, &error)) {
-        publish(submission, report);
+        account(submission, report);
+        publish(submission);
     } else if (error.code == SPECTRAD_ERROR_TIMEOUT) {
         return false;
     } else {

@@ -27,8 +27,7 @@ enum submit_result {
 enum submit_result submission_submit(struct submission *submission);
 
 struct submission_report {
-    uint64_t transforms; /* windows, every channel's by itself; 0 after a failure */
-    double cost;
+    double cost; /* 0 after a failure */
     int64_t submitted_ns;
 };
 

@@ -1,1 +1,1 @@
-unit_tests = {}
+unit_tests += {'float_text': stream_dep, 'frame_log': stream_dep, 'pace': stream_dep}

@@ -13,6 +13,10 @@
 /* How long a refused client may go on sending, or has to read its answer. */
 #define LINGER_S 2
 
+/* After how long a response counts as stalled, and how often it is then looked at. */
+#define STALL_US 1000000
+#define PAUSE_US 50000
+
 struct head_writer {
     struct lws *wsi;
     unsigned char *next, *end;
@@ -56,14 +60,8 @@ static bool response_is_sent(const struct exchange *exchange)
     return exchange->sent_bytes == exchange->response.body_bytes;
 }
 
-/* Writes a chunk if one is left, and asks to be called again. */
-static bool write_more(struct exchange *exchange)
+static bool write_chunk(struct exchange *exchange)
 {
-    lws_set_timeout(exchange->wsi, PENDING_TIMEOUT_HTTP_CONTENT, STALL_TIMEOUT_S);
-    lws_callback_on_writable(exchange->wsi);
-    if (response_is_sent(exchange))
-        return true;
-
     const struct response *response = &exchange->response;
     unsigned char buffer[LWS_PRE + EXCHANGE_CHUNK_BYTES];
     size_t length = MIN(response->body_bytes - exchange->sent_bytes, EXCHANGE_CHUNK_BYTES);
@@ -71,6 +69,37 @@ static bool write_more(struct exchange *exchange)
     exchange->sent_bytes += length;
     return lws_write(exchange->wsi, buffer + LWS_PRE, length,
                      response_is_sent(exchange) ? LWS_WRITE_HTTP_FINAL : LWS_WRITE_HTTP) >= 0;
+}
+
+/* Writes a chunk if one is left, and asks to be called again. */
+static bool write_more(struct exchange *exchange)
+{
+    if (!response_is_sent(exchange) && !write_chunk(exchange))
+        return false;
+    lws_set_timeout(exchange->wsi, PENDING_TIMEOUT_HTTP_CONTENT, STALL_TIMEOUT_S);
+    lws_callback_on_writable(exchange->wsi);
+    lws_set_timer_usecs(exchange->wsi, STALL_US);
+    return true;
+}
+
+/* Whether libwebsockets holds input that it has read and not yet parsed. It does not say of which
+ * connection, so the answer may be a false alarm. */
+static bool input_is_set_aside(struct lws *wsi)
+{
+    return lws_service_adjust_timeout(lws_get_context(wsi), 1, 0) == 0;
+}
+
+/* Input that waits behind a stalled response makes the loop spin, unless reading is paused. But
+ * while it is paused, libwebsockets does not report room to write, so a timer looks for that. */
+void exchange_check_stall(struct exchange *exchange)
+{
+    struct lws *wsi = exchange->wsi;
+    if (!wsi)
+        return;
+    bool is_stalled = lws_send_pipe_choked(wsi);
+    if (is_stalled)
+        lws_set_timer_usecs(wsi, PAUSE_US);
+    lws_rx_flow_control(wsi, !is_stalled);
 }
 
 static bool client_wants_to_keep_alive(const struct request *request)
@@ -88,21 +117,14 @@ static bool request_has_known_end(const struct request *request)
            (request->body == BODY_COUNTED && !request_has_header(request, WSI_TOKEN_HTTP_EXPECT));
 }
 
-/* libwebsockets takes the head of a pipelined request for the start of its body, and then loops
- * for ever or reads freed memory. It does not say which connection has input set aside, only that
- * some connection has; a false alarm costs no more than the keep-alive. */
-static bool body_may_be_pipelined(const struct request *request)
-{
-    return request->body != BODY_NONE &&
-           lws_service_adjust_timeout(lws_get_context(request->wsi), 1, 0) == 0;
-}
-
 bool exchange_begin(struct exchange *exchange, const struct service *service, struct lws *wsi)
 {
     struct request request;
     if (!request_read(&request, wsi))
         return false;
-    bool must_hang_up = body_may_be_pipelined(&request);
+    /* libwebsockets takes the head of a pipelined request for the start of its body, and then
+     * loops for ever or reads freed memory. A false alarm costs no more than the keep-alive. */
+    bool must_hang_up = request.body != BODY_NONE && input_is_set_aside(wsi);
     *exchange = (struct exchange){
         .wsi = wsi,
         .body = request.body,
@@ -115,16 +137,37 @@ bool exchange_begin(struct exchange *exchange, const struct service *service, st
     if (exchange->response.failed || !write_head(exchange) || !write_more(exchange))
         return false;
 
-    /* A next request that waits unread would make the loop spin until this one is answered. */
-    if (request.body == BODY_NONE)
-        lws_rx_flow_control(wsi, false);
     /* For a method that has no body as a rule, libwebsockets would leave the chunks unread. */
     if (request.body != BODY_NONE && request.body != BODY_COUNTED)
         must_hang_up |= !(request.method & (METHOD_POST | METHOD_PUT | METHOD_PATCH));
     while (must_hang_up && !response_is_sent(exchange))
-        if (!write_more(exchange))
+        if (!write_chunk(exchange))
             return false;
     return !must_hang_up;
+}
+
+/* Hanging up on a client that is still sending would give it a broken pipe, not its answer. */
+static bool finish_after_body(struct exchange *exchange)
+{
+    bool is_coming = exchange->body == BODY_COUNTED || exchange->body == BODY_CHUNKED;
+    if (!is_coming || exchange->body_has_ended)
+        return !exchange->is_last && lws_http_transaction_completed(exchange->wsi) == 0;
+    if (exchange->is_last)
+        lws_set_timeout(exchange->wsi, PENDING_TIMEOUT_HTTP_CONTENT, LINGER_S);
+    return true;
+}
+
+bool exchange_continue(struct exchange *exchange)
+{
+    if (!exchange->wsi)
+        return true; /* libwebsockets also calls between requests */
+    if (response_is_sent(exchange))
+        return finish_after_body(exchange);
+    if (!write_more(exchange))
+        return false;
+    /* After a body, the next request would be taken for more of it, so that cannot wait a turn. */
+    return exchange->body == BODY_NONE || !response_is_sent(exchange) ||
+           finish_after_body(exchange);
 }
 
 bool exchange_end_body(struct exchange *exchange)
@@ -133,32 +176,7 @@ bool exchange_end_body(struct exchange *exchange)
     if (!exchange->wsi || exchange->body_has_ended)
         return false;
     exchange->body_has_ended = true;
-    return write_more(exchange);
-}
-
-static bool body_is_still_coming(const struct exchange *exchange)
-{
-    return (exchange->body == BODY_COUNTED || exchange->body == BODY_CHUNKED) &&
-           !exchange->body_has_ended;
-}
-
-bool exchange_continue(struct exchange *exchange)
-{
-    struct lws *wsi = exchange->wsi;
-    if (!wsi)
-        return true; /* libwebsockets also calls between requests */
-    if (!response_is_sent(exchange))
-        return write_more(exchange);
-    /* Hanging up on a client that is still sending gives it a broken pipe, not its answer. */
-    if (body_is_still_coming(exchange)) {
-        if (exchange->is_last)
-            lws_set_timeout(wsi, PENDING_TIMEOUT_HTTP_CONTENT, LINGER_S);
-        return true;
-    }
-    if (exchange->is_last)
-        return false;
-    lws_rx_flow_control(wsi, true);
-    return lws_http_transaction_completed(wsi) == 0;
+    return exchange->body == BODY_NONE || exchange_continue(exchange);
 }
 
 void exchange_clear(struct exchange *exchange)

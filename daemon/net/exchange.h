@@ -20,9 +20,13 @@ struct exchange {
 };
 
 bool exchange_begin(struct exchange *exchange, const struct service *service, struct lws *wsi);
+
+/* For when the socket can take more, and when the request's body has ended. Either may finish the
+ * exchange, which frees it. */
+bool exchange_continue(struct exchange *exchange);
 bool exchange_end_body(struct exchange *exchange);
 
-/* Call it when the socket can take more. It may end the exchange, and free it. */
-bool exchange_continue(struct exchange *exchange);
+/* Call it when the connection's timer fires. */
+void exchange_check_stall(struct exchange *exchange);
 
 void exchange_clear(struct exchange *exchange);

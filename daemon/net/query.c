@@ -6,11 +6,11 @@
  * fragments, with room for the longest that a request can hold. */
 bool query_next(struct query *query, struct query_option *option)
 {
-    int length;
+    int length; /* an empty fragment at the very end arrives as "/" */
     do {
         length = lws_hdr_copy_fragment(query->request->wsi, query->text, sizeof query->text,
                                        WSI_TOKEN_HTTP_URI_ARGS, query->next_fragment++);
-    } while (length == 0);
+    } while (length == 0 || (length == 1 && query->text[0] == '/'));
     if (length < 0)
         return false;
 

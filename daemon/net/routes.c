@@ -72,8 +72,12 @@ static bool check_method(const struct route *route, const struct request *reques
     return false;
 }
 
-static bool check_body(const struct request *request, struct response *response)
+static bool check_framing(const struct request *request, struct response *response)
 {
+    /* libwebsockets ends the request line at an encoded line break, and loses what follows. */
+    if (!request_has_header(request, WSI_TOKEN_HTTP))
+        return response_refuse(response, HTTP_STATUS_BAD_REQUEST,
+                               "a URL must not hold a line break, not even as %%0A or %%0D");
     if (request->body == BODY_BAD_LENGTH)
         return response_refuse(response, HTTP_STATUS_BAD_REQUEST,
                                "Content-Length must be one count of bytes");
@@ -108,7 +112,7 @@ static const struct route *admit(const struct service *service, const struct req
         refuse_unknown_path(request, response);
         return NULL;
     }
-    bool admitted = check_method(route, request, response) && check_body(request, response) &&
+    bool admitted = check_method(route, request, response) && check_framing(request, response) &&
                     check_query(service, route, request, response);
     return admitted ? route : NULL;
 }

@@ -100,6 +100,9 @@ static bool handle_event(struct lws *wsi, enum lws_callback_reasons reason, stru
         return exchange_end_body(&session->exchange);
     case LWS_CALLBACK_HTTP_WRITEABLE:
         return !session || exchange_continue(&session->exchange);
+    case LWS_CALLBACK_TIMER:
+        exchange_check_stall(&session->exchange);
+        return true;
 
     case LWS_CALLBACK_HTTP_CONFIRM_UPGRADE:
         return decide_upgrade(server_of(wsi), wsi, data);

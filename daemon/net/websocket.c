@@ -11,21 +11,20 @@ static size_t first_name_length(const char *list)
     return strcspn(list, ", \t");
 }
 
-static bool asks_for_websocket(const struct request *request)
+static bool fail_as_plain_request(const struct request *request, spectrad_error *error)
 {
-    char connection[HEADER_MAX_BYTES];
-    return request_header_is(request, WSI_TOKEN_UPGRADE, "websocket") &&
-           request_header(request, WSI_TOKEN_CONNECTION, connection, sizeof connection) &&
-           strcasestr(connection, "upgrade");
+    return fail(error, SPECTRAD_ERROR_INVALID,
+                "%s is a WebSocket: open it with a WebSocket client, and let any proxy pass on the "
+                "Upgrade and Connection headers",
+                request->path);
 }
 
 bool websocket_check_handshake(const struct request *request, spectrad_error *error)
 {
-    if (!asks_for_websocket(request))
-        return fail(error, SPECTRAD_ERROR_INVALID,
-                    "%s is a WebSocket: open it with a WebSocket client, and let any proxy pass "
-                    "on the Upgrade and Connection headers",
-                    request->path);
+    char connection[HEADER_MAX_BYTES];
+    if (!request_header(request, WSI_TOKEN_CONNECTION, connection, sizeof connection) ||
+        !strcasestr(connection, "upgrade"))
+        return fail_as_plain_request(request, error);
     if (!request_has_header(request, WSI_TOKEN_HOST) ||
         !request_has_header(request, WSI_TOKEN_KEY) ||
         !request_header_is(request, WSI_TOKEN_VERSION, "13") || request->body != BODY_NONE)
@@ -37,7 +36,9 @@ bool websocket_check_handshake(const struct request *request, spectrad_error *er
         first_name_length(offered) >= SUBPROTOCOL_MAX_BYTES)
         return fail(error, SPECTRAD_ERROR_INVALID,
                     "Sec-WebSocket-Protocol is too long; leave it out, as none is needed");
-    return true;
+    /* Last, because the server empties this header when one of the other checks fails. */
+    return request_header_is(request, WSI_TOKEN_UPGRADE, "websocket") ||
+           fail_as_plain_request(request, error);
 }
 
 void websocket_choose_subprotocol(const struct request *request, char name[SUBPROTOCOL_MAX_BYTES])

@@ -167,8 +167,8 @@ static void a_format_can_be_sent_back(void **state)
     static const char *const cases[] = {
         "",
         "unit=complex&select=2",
-        "window=tukey:0.1&window_size=33ms&hop=7%&fft_size=2001&select=4,1-2&unit=psd&fps=29.97"
-        "&encoding=u8&backlog=1.001s&floor=-99.5&ceiling=-1.125",
+        "window=tukey:0.1&window_size=33ms&hop=7%&fft_size=2001&select=4,1-2&unit=psd&fps=29.97",
+        "encoding=u8&backlog=1.001s&floor=-99.5&ceiling=-1.125",
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         json_t *sent = format_of("", cases[i], &four);

@@ -91,5 +91,6 @@ def test_devices_says_why_a_list_is_empty(spectrad):
     result = spectrad.run("devices", "--json", env=NO_VULKAN)
     assert result.returncode == 0
     assert json.loads(result.stdout) == {"inputs": [], "compute": []}
-    assert "Vulkan driver" in result.stderr and "no capture device" in result.stderr
+    assert re.search("compute devices: .*driver.*install", result.stderr)
+    assert "no capture device" in result.stderr
     assert "ALSA" not in result.stderr

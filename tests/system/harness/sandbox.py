@@ -26,7 +26,7 @@ def private_environment(home):
         "XDG_CONFIG_HOME": str(home / ".config"),
         "XDG_CACHE_HOME": str(home / ".cache"),
         "XDG_RUNTIME_DIR": str(home),
-        "ALSA_CONFIG_PATH": os.devnull,
+        "ALSA_CONFIG_PATH": str(Path(__file__).with_name("no_sound_card.conf")),
         "JACK_NO_START_SERVER": "1",
     }
 

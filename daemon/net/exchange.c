@@ -57,7 +57,7 @@ static bool write_head(const struct exchange *exchange)
 
 static bool response_is_sent(const struct exchange *exchange)
 {
-    return exchange->sent_bytes == exchange->response.body_bytes;
+    return exchange->head_is_sent && exchange->sent_bytes == exchange->response.body_bytes;
 }
 
 static bool write_chunk(struct exchange *exchange)
@@ -71,9 +71,12 @@ static bool write_chunk(struct exchange *exchange)
                      response_is_sent(exchange) ? LWS_WRITE_HTTP_FINAL : LWS_WRITE_HTTP) >= 0;
 }
 
-/* Writes a chunk if one is left, and asks to be called again. */
+/* Writes the head and a chunk, as far as they are left, and asks to be called again. */
 static bool write_more(struct exchange *exchange)
 {
+    if (!exchange->head_is_sent && !write_head(exchange))
+        return false;
+    exchange->head_is_sent = true;
     if (!response_is_sent(exchange) && !write_chunk(exchange))
         return false;
     lws_set_timeout(exchange->wsi, PENDING_TIMEOUT_HTTP_CONTENT, STALL_TIMEOUT_S);
@@ -89,17 +92,23 @@ static bool input_is_set_aside(struct lws *wsi)
     return lws_service_adjust_timeout(lws_get_context(wsi), 1, 0) == 0;
 }
 
-/* Input that waits behind a stalled response makes the loop spin, unless reading is paused. But
- * while it is paused, libwebsockets does not report room to write, so a timer looks for that. */
-void exchange_check_stall(struct exchange *exchange)
+bool exchange_check_stall(struct exchange *exchange)
 {
     struct lws *wsi = exchange->wsi;
     if (!wsi)
-        return;
+        return true;
+    if (!exchange->head_is_sent) {
+        exchange->is_last = true;
+        return write_more(exchange);
+    }
+    /* Input that waits behind a stalled response makes the loop spin, unless reading is paused. But
+     * while it is paused, libwebsockets does not report room to write, so a timer looks for that.
+     */
     bool is_stalled = lws_send_pipe_choked(wsi);
     if (is_stalled)
         lws_set_timer_usecs(wsi, PAUSE_US);
     lws_rx_flow_control(wsi, !is_stalled);
+    return true;
 }
 
 static bool client_wants_to_keep_alive(const struct request *request)
@@ -134,7 +143,15 @@ bool exchange_begin(struct exchange *exchange, const struct service *service, st
     routes_answer(service, &request, &exchange->response);
     if (request.method == METHOD_HEAD)
         exchange->sent_bytes = exchange->response.body_bytes;
-    if (exchange->response.failed || !write_head(exchange) || !write_more(exchange))
+    if (exchange->response.failed)
+        return false;
+    if (request.body == BODY_COUNTED && !exchange->is_last) {
+        /* An early answer would let the next request arrive with this body's tail, as if it were
+         * pipelined. So it waits for the body, but not for long. */
+        lws_set_timer_usecs(wsi, STALL_US);
+        return true;
+    }
+    if (!write_more(exchange))
         return false;
 
     /* For a method that has no body as a rule, libwebsockets would leave the chunks unread. */
@@ -159,8 +176,8 @@ static bool finish_after_body(struct exchange *exchange)
 
 bool exchange_continue(struct exchange *exchange)
 {
-    if (!exchange->wsi)
-        return true; /* libwebsockets also calls between requests */
+    if (!exchange->head_is_sent && !exchange->body_has_ended)
+        return true; /* libwebsockets also calls unasked, and between requests */
     if (response_is_sent(exchange))
         return finish_after_body(exchange);
     if (!write_more(exchange))

@@ -16,6 +16,7 @@ struct exchange {
     size_t sent_bytes;
     enum body_kind body;
     bool body_has_ended;
+    bool head_is_sent;
     bool is_last; /* on its connection */
 };
 
@@ -27,6 +28,6 @@ bool exchange_continue(struct exchange *exchange);
 bool exchange_end_body(struct exchange *exchange);
 
 /* Call it when the connection's timer fires. */
-void exchange_check_stall(struct exchange *exchange);
+bool exchange_check_stall(struct exchange *exchange);
 
 void exchange_clear(struct exchange *exchange);

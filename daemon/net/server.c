@@ -101,8 +101,7 @@ static bool handle_event(struct lws *wsi, enum lws_callback_reasons reason, stru
     case LWS_CALLBACK_HTTP_WRITEABLE:
         return !session || exchange_continue(&session->exchange);
     case LWS_CALLBACK_TIMER:
-        exchange_check_stall(&session->exchange);
-        return true;
+        return exchange_check_stall(&session->exchange);
 
     case LWS_CALLBACK_HTTP_CONFIRM_UPGRADE:
         return decide_upgrade(server_of(wsi), wsi, data);

@@ -36,9 +36,28 @@ static void silence_libraries(void)
     }
 }
 
+/* PortAudio 19.6 aborts the process on an ALSA configuration that names neither of these. */
+static bool alsa_would_abort(void)
+{
+    int (*load)(void **) = dlsym(RTLD_DEFAULT, "snd_config_update_ref");
+    int (*search)(void *, const char *, void **) = dlsym(RTLD_DEFAULT, "snd_config_search");
+    void (*unref)(void *) = dlsym(RTLD_DEFAULT, "snd_config_unref");
+    void *config, *found;
+    if (!load || !search || !unref || load(&config) < 0)
+        return false;
+    bool has_neither =
+        search(config, "pcm.default", &found) < 0 && search(config, "pcm.dmix", &found) < 0;
+    unref(config);
+    return has_neither;
+}
+
 bool capture_devices_scan(spectrad_error *error)
 {
     silence_libraries();
+    if (alsa_would_abort())
+        return fail(error, SPECTRAD_ERROR_SYSTEM,
+                    "ALSA's configuration has no pcm.default, which PortAudio needs; define it, or "
+                    "unset ALSA_CONFIG_PATH");
     PaError result = Pa_Initialize();
     return result == paNoError || fail(error, SPECTRAD_ERROR_SYSTEM, "PortAudio cannot start: %s",
                                        Pa_GetErrorText(result));

@@ -1,6 +1,6 @@
 """device: inputs, through PortAudio and ALSA from a private PulseAudio."""
 
-import json
+import os
 import time
 
 import numpy as np
@@ -69,7 +69,7 @@ def test_capture_resumes_after_a_reported_gap(spectrad, room, fault):
     room.kill() if fault == "vanishes" else room.freeze()
     away_from = wait_until(lambda: (s := daemon.source())["state"] == "waiting" and s, "the loss")
     wait_until(lambda: daemon.source()["samples"] > away_from["samples"] + RATE, "the clock")
-    back_at = daemon.source()["samples"]
+    back_time, back_at = time.time(), daemon.source()["samples"]
     start_tones(room) if fault == "vanishes" else room.thaw()
     while messages[-1].sample < back_at:
         messages += hear_tones(client)
@@ -81,7 +81,7 @@ def test_capture_resumes_after_a_reported_gap(spectrad, room, fault):
     assert sum(each.dropped for each in messages) * client.format["step"] > RATE
     first, last = messages[0], messages[-1]
     assert last.time - first.time == pytest.approx((last.sample - first.sample) / RATE, rel=2e-3)
-    assert last.time == pytest.approx(time.time(), abs=3)
+    assert back_time - 1 < last.time < time.time() + 1
 
 
 def test_sigterm_does_not_wait_for_a_frozen_device(spectrad, room):
@@ -131,6 +131,10 @@ def test_the_demo_stands_in_only_where_there_is_no_device(spectrad, room):
     daemon = spectrad.serve(env=room.env)
     wait_until(lambda: daemon.source()["samples"] > 0, "samples")
     assert daemon.source()["input"] == "device:default"
-    assert "Swapped_Microphone" in json.dumps(
-        json.loads(spectrad.run("devices", "--json", env=room.env).stdout)
-    )
+    assert "Swapped_Microphone" in spectrad.run("devices", env=room.env).stdout
+
+
+def test_an_alsa_configuration_with_no_default_does_not_end_the_daemon(spectrad):
+    daemon = spectrad.serve(settings=SETTINGS, env={"ALSA_CONFIG_PATH": os.devnull})
+    daemon.wait_for_log("no pcm.default")
+    assert daemon.source()["state"] == "waiting"

@@ -21,6 +21,8 @@ packages_for_test() {
         if is_debian; then echo chromium; else echo chromium-browser; fi
     fi
     packages_for_node
+    # Before version 20, Node.js has no WebSocket with which to run the documented client.
+    if ! have node || [[ $(node --version) == v1?.* ]]; then echo node-ws; fi
 }
 
 packages_for_lint() {

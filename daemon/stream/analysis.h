@@ -21,6 +21,7 @@ struct analysis {
     double cost;        /* a second of signal, as limits.work counts it */
     double window_cost; /* one window of all channels, in the same unit */
     struct frame_log *log;
+    int64_t plan_from_ns; /* on the monotonic clock; no plan is begun before */
 
     /* Changed under the registry's lock. */
     TAILQ_ENTRY(analysis) link;

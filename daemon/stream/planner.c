@@ -80,12 +80,19 @@ static bool destroy_one(struct registry *registry)
     return true;
 }
 
-static bool plan_one(struct planner *planner)
+/* Lowers `wake_ns` to when an analysis that was passed over may be planned. */
+static bool plan_one(struct planner *planner, int64_t *wake_ns)
 {
     struct registry *registry = planner->registry;
-    struct analysis *analysis = TAILQ_FIRST(&registry->wanted);
-    while (analysis && analysis->state != ANALYSIS_UNPLANNED)
-        analysis = TAILQ_NEXT(analysis, link);
+    int64_t now_ns = monotonic_ns();
+    struct analysis *analysis;
+    TAILQ_FOREACH (analysis, &registry->wanted, link) {
+        if (analysis->state != ANALYSIS_UNPLANNED)
+            continue;
+        if (analysis->plan_from_ns <= now_ns)
+            break;
+        *wake_ns = MIN(*wake_ns, analysis->plan_from_ns);
+    }
     if (!analysis)
         return false;
     analysis->state = ANALYSIS_PLANNING;
@@ -115,6 +122,16 @@ static bool enlarge_one(struct planner *planner)
     return true;
 }
 
+static void wait_for_work(struct registry *registry, int64_t wake_ns)
+{
+    struct timespec deadline = {.tv_sec = wake_ns / NS_PER_S, .tv_nsec = wake_ns % NS_PER_S};
+    if (wake_ns == INT64_MAX)
+        pthread_cond_wait(&registry->planner_wakeup, &registry->lock);
+    else
+        pthread_cond_clockwait(&registry->planner_wakeup, &registry->lock, CLOCK_MONOTONIC,
+                               &deadline);
+}
+
 static void *run(void *argument)
 {
     struct planner *planner = argument;
@@ -123,8 +140,9 @@ static void *run(void *argument)
     pthread_mutex_lock(&registry->lock);
     while (!registry->is_stopping) {
         /* Destroying comes first, because it makes room in compute.memory. */
-        if (!destroy_one(registry) && !plan_one(planner) && !enlarge_one(planner))
-            pthread_cond_wait(&registry->planner_wakeup, &registry->lock);
+        int64_t wake_ns = INT64_MAX;
+        if (!destroy_one(registry) && !plan_one(planner, &wake_ns) && !enlarge_one(planner))
+            wait_for_work(registry, wake_ns);
     }
     pthread_mutex_unlock(&registry->lock);
     return NULL;

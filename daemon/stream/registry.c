@@ -91,7 +91,7 @@ void registry_add(struct registry *registry, struct analysis *analysis)
     analysis->number = ++registry->last_number;
     analysis->references = 1;
     TAILQ_INSERT_TAIL(&registry->wanted, analysis, link);
-    pthread_cond_signal(&registry->planner_wakeup);
+    pthread_cond_broadcast(&registry->planner_wakeup);
     pthread_mutex_unlock(&registry->lock);
 }
 

@@ -10,6 +10,8 @@
 #define RECENT_NS (2 * NS_PER_S)
 #define RECENT_BYTES MIB
 
+#define FLEETING_NS (100 * NS_PER_MS)
+
 static struct analysis *find_equal(const struct sharing *sharing, const struct source *source,
                                    const struct analysis_spec *spec)
 {
@@ -42,7 +44,8 @@ static bool check_limit(const struct sharing *sharing, spectrad_error *error)
 }
 
 static struct analysis *find_or_add(struct sharing *sharing, struct source *source,
-                                    struct analysis_spec *spec, spectrad_error *error)
+                                    struct analysis_spec *spec, bool is_fleeting,
+                                    spectrad_error *error)
 {
     struct analysis *analysis = find_equal(sharing, source, spec);
     if (analysis)
@@ -51,21 +54,22 @@ static struct analysis *find_or_add(struct sharing *sharing, struct source *sour
     if (analysis) {
         LIST_INSERT_HEAD(&sharing->analyses, analysis, hub_link);
         sharing->count++;
+        analysis->plan_from_ns = is_fleeting ? monotonic_ns() + FLEETING_NS : 0;
         registry_add(sharing->registry, analysis);
     }
     return analysis;
 }
 
 struct feed *sharing_attach(struct sharing *sharing, struct source *source,
-                            struct analysis_spec *spec, struct subscriber *subscriber,
-                            spectrad_error *error)
+                            struct analysis_spec *spec, bool is_fleeting,
+                            struct subscriber *subscriber, spectrad_error *error)
 {
     struct feed *feed = malloc(sizeof *feed);
     if (!feed) {
         fail_memory(error);
         return NULL;
     }
-    struct analysis *analysis = find_or_add(sharing, source, spec, error);
+    struct analysis *analysis = find_or_add(sharing, source, spec, is_fleeting, error);
     if (!analysis) {
         free(feed);
         return NULL;

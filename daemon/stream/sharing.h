@@ -13,10 +13,11 @@ struct sharing {
 };
 
 /* A feed, not yet open, of the analysis that `spec` describes. A new analysis takes over `spec`
- * and zeroes it; clear it afterwards in any case. */
+ * and zeroes it; clear it afterwards in any case. One that `is_fleeting` is planned only if it is
+ * still wanted a moment later. */
 struct feed *sharing_attach(struct sharing *sharing, struct source *source,
-                            struct analysis_spec *spec, struct subscriber *subscriber,
-                            spectrad_error *error);
+                            struct analysis_spec *spec, bool is_fleeting,
+                            struct subscriber *subscriber, spectrad_error *error);
 void sharing_detach(struct sharing *sharing, struct feed **feed);
 
 /* An analysis that all its feeds are leaving does not count against the limit, so that a client

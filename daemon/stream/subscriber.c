@@ -57,6 +57,11 @@ static void abandon_change(struct subscriber *subscriber)
     sharing_set_leaving(subscriber->current.feed, false);
 }
 
+static bool is_superseded(const struct subscriber *subscriber)
+{
+    return subscriber->requests.count >= SUPERSEDING_REQUESTS;
+}
+
 /* Whether the current feed, where it stands, can serve the next choice too. */
 static bool keeps_analysis(const struct subscriber *subscriber)
 {
@@ -81,7 +86,8 @@ static bool attach_next(struct subscriber *subscriber, spectrad_error *error)
     subscriber->next_format =
         message_format(subscriber->next_delivery.id, source_name(source), &spec);
     if (subscriber->next_format)
-        next->feed = sharing_attach(&hub->sharing, source, &spec, subscriber, error);
+        next->feed = sharing_attach(&hub->sharing, source, &spec, is_superseded(subscriber),
+                                    subscriber, error);
     else
         fail_memory(error);
     analysis_spec_clear(&spec);
@@ -144,7 +150,7 @@ static void await_plan(struct subscriber *subscriber)
         post(subscriber, message_error(new->analysis->failure.message));
         abandon_change(subscriber);
     } else if (state == ANALYSIS_READY || !old || keeps_analysis(subscriber) ||
-               subscriber->requests.count >= SUPERSEDING_REQUESTS) {
+               is_superseded(subscriber)) {
         hand_over(subscriber);
     }
 }

@@ -14,8 +14,10 @@
 bool admit_source(const struct settings *settings, const char *name, size_t *index,
                   spectrad_error *error)
 {
-    const struct source_settings *source =
-        name ? settings_find_source(settings, name) : &settings->sources[0];
+    *index = 0;
+    if (!name)
+        return true;
+    const struct source_settings *source = settings_find_source(settings, name);
     if (source) {
         *index = (size_t)(source - settings->sources);
         return true;

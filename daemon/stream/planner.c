@@ -177,10 +177,14 @@ bool planner_join(struct planner **handle, const struct timespec *deadline)
     struct planner *planner = *handle;
     if (!planner)
         return true;
-    for (; planner->thread_count > 0; planner->thread_count--) {
-        if (pthread_timedjoin_np(planner->threads[planner->thread_count - 1], NULL, deadline) != 0)
-            return false;
+    size_t busy_count = 0;
+    for (size_t i = 0; i < planner->thread_count; i++) {
+        if (pthread_timedjoin_np(planner->threads[i], NULL, deadline) != 0)
+            planner->threads[busy_count++] = planner->threads[i];
     }
+    planner->thread_count = busy_count;
+    if (busy_count > 0)
+        return false;
     free(planner);
     *handle = NULL;
     return true;

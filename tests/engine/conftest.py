@@ -1,0 +1,27 @@
+"""Fixtures for the tests of the shared library."""
+
+import pytest
+
+from harness import library
+
+
+@pytest.fixture(scope="session")
+def open_context(backend):
+    """Makes a context on the back end under test."""
+    def open_one(**options):
+        return library.Context(backend.get("compute.backend", "auto"), **options)
+    return open_one
+
+
+@pytest.fixture(scope="session")
+def shared_context(open_context):
+    with open_context() as context:
+        yield context
+
+
+@pytest.fixture
+def context(shared_context):
+    """One context for all tests, so that each size is planned once."""
+    yield shared_context
+    while shared_context.children:
+        shared_context.children.pop().close()

@@ -1,0 +1,216 @@
+"""libspectrad through ctypes: spectrad.h as a program compiled against it sees it."""
+
+import ctypes as c
+import functools
+
+import numpy as np
+
+from .sandbox import BINARY
+
+CODES = ["ok", "invalid", "unsupported", "not_found", "limit", "host_memory", "device_memory",
+         "device_lost", "timeout", "self_check", "system"]
+BACKENDS = ["auto", "vulkan"]
+FORMATS = ["f32", "s16", "s24", "s32"]
+WINDOWS = ["hann", "hamming", "blackman", "blackmanharris", "nuttall", "flattop", "rect", "kaiser",
+           "tukey"]
+SELECTIONS = ["all", "list", "mix", "side"]
+UNITS = ["dbfs", "psd", "amplitude", "complex"]
+RESTART, FLUSH = 1, 2
+FOREVER = 2**64 - 1
+
+pointer, size, u32, u64, f64 = c.c_void_p, c.c_size_t, c.c_uint32, c.c_uint64, c.c_double
+
+
+def struct(**fields):
+    return type("Struct", (c.Structure,), {"_fields_": list(fields.items())})
+
+
+def sized(kind, **values):
+    return kind(size=c.sizeof(kind), **values)
+
+
+Error = struct(code=u32, message=c.c_char * 1020)
+DeviceInfo = struct(size=size, name=c.c_char_p, driver=c.c_char_p, memory_bytes=u64, backend=u32,
+                    index=u32, software=c.c_bool)
+ContextParams = struct(size=size, device=c.c_char_p, budget=pointer, cache_load=pointer,
+                       cache_store=pointer, cache_user=pointer, backend=u32, flags=u32)
+BufferParams = struct(size=size, bytes=size, memory=u32, flags=u32)
+StftParams = struct(size=size, rate_hz=f64, sample_format=u32, channel_count=u32,
+                    channel_list=c.POINTER(u32), channel_list_length=u32, select=u32, window=u32,
+                    window_size=u32, window_parameter=f64, hop_samples=u64, fft_size=u32, unit=u32,
+                    group_frames=u64, merge=u32, encoding=u32, floor_db=f64, ceiling_db=f64,
+                    expected_frames=u64)
+StftInfo = struct(size=size, transform=c.c_char_p, frame_bytes=size, channels=u32, bins=u32)
+StftWork = struct(size=size, stft=pointer, input=pointer, input_offset=size, input_stride=size,
+                  output=pointer, output_offset=size, frame_count=u32, flags=u32)
+
+LIBRARY = BINARY.parent / "daemon" / "engine" / "libspectrad.so"
+
+
+class LibraryError(Exception):
+    def __init__(self, error):
+        super().__init__(error.message.decode())
+        self.code = CODES[error.code]
+
+
+@functools.lru_cache(maxsize=None)
+def load():
+    return c.CDLL(str(LIBRARY))
+
+
+def ask(name, returns, *arguments):
+    """Calls a function that cannot fail."""
+    function = load()[f"spectrad_{name}"]
+    function.restype = returns
+    return function(*arguments)
+
+
+def call(name, *arguments, returns=c.c_bool):
+    error = Error()
+    result = ask(name, returns, *arguments, c.byref(error))
+    if not result:
+        raise LibraryError(error)
+    return result
+
+
+def address(array):
+    return pointer(array.ctypes.data)
+
+
+class Handle:
+    """Closing one first closes what was made from it."""
+
+    kind = ""
+
+    def __init__(self, parent, *arguments):
+        self.handle = pointer(call(f"{self.kind}_create", *arguments, returns=pointer))
+        self.children = []
+        if parent:
+            parent.children.append(self)
+
+    def close(self):
+        while self.children:
+            self.children.pop().close()
+        ask(f"{self.kind}_destroy", None, c.byref(self.handle))
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+
+
+class Budget(Handle):
+    kind = "budget"
+
+    def __init__(self, limit_bytes):
+        super().__init__(None, u64(limit_bytes))
+
+    @property
+    def used(self):
+        return ask("budget_used", u64, self.handle)
+
+
+class Context(Handle):
+    kind = "context"
+
+    def __init__(self, backend="auto", device=None, budget=None, **fields):
+        params = sized(ContextParams, backend=BACKENDS.index(backend),
+                       device=device and device.encode(), budget=budget and budget.handle, **fields)
+        super().__init__(None, c.byref(params))
+        self.device = ask("context_device", c.POINTER(DeviceInfo), self.handle).contents
+
+
+class Buffer(Handle):
+    kind = "buffer"
+
+    def __init__(self, context, length, on_device=False):
+        params = sized(BufferParams, bytes=length, memory=on_device)
+        super().__init__(context, context.handle, c.byref(params))
+        self.length = length
+
+    @classmethod
+    def holding(cls, context, data, on_device=False):
+        data = np.frombuffer(data, np.uint8)
+        buffer = cls(context, len(data), on_device)
+        buffer.write(data)
+        return buffer
+
+    def write(self, array, offset=0):
+        call("buffer_write", self.handle, size(offset), address(array), size(array.nbytes))
+
+    def read(self, offset=0, length=None):
+        data = np.empty(self.length - offset if length is None else length, np.uint8)
+        call("buffer_read", self.handle, size(offset), address(data), size(data.nbytes))
+        return data
+
+
+def stft_params(rate=48000, channels=1, sample_format="f32", select="all", window="hann",
+                hop=0, unit="dbfs", group=0, merge="max", encoding="f32", floor=0, ceiling=0,
+                **fields):
+    """Takes options under the daemon's names, in samples."""
+    window, _, parameter = window.partition(":")
+    if select not in SELECTIONS:
+        listed = [int(channel) - 1 for channel in select.split(",")]
+        fields.update(channel_list=(u32 * len(listed))(*listed), channel_list_length=len(listed))
+        select = "list"
+    return sized(StftParams, rate_hz=rate, channel_count=channels, select=SELECTIONS.index(select),
+                 sample_format=FORMATS.index(sample_format), window=WINDOWS.index(window),
+                 window_parameter=float(parameter or 0), hop_samples=hop, unit=UNITS.index(unit),
+                 group_frames=group, merge=merge == "mean", encoding=encoding == "u8",
+                 floor_db=floor, ceiling_db=ceiling, **fields)
+
+
+class Stft(Handle):
+    kind = "stft"
+
+    def __init__(self, context, params=None, **options):
+        self.params = params or stft_params(**options)
+        super().__init__(context, context.handle, c.byref(self.params))
+        self.info = ask("stft_describe", c.POINTER(StftInfo), self.handle).contents
+
+    def prepare(self, frames):
+        call("stft_prepare", self.handle, u64(frames))
+
+    def is_prepared(self, frames):
+        return ask("stft_is_prepared", c.c_bool, self.handle, u64(frames))
+
+    def decode(self, data):
+        """Output bytes as values, shaped (frames, channels, bins)."""
+        value_bytes = self.info.frame_bytes // (self.info.channels * self.info.bins)
+        kind = {1: np.uint8, 4: np.float32, 8: np.complex64}[value_bytes]
+        return data.view(kind).reshape(-1, self.info.channels, self.info.bins)
+
+    def run(self, data, sample_count):
+        frames = ask("stft_output_frames", u64, self.handle, u64(sample_count))
+        output = np.full(frames * self.info.frame_bytes, 0xFF, np.uint8)  # NaN where unwritten.
+        call("stft_run", self.handle, address(np.frombuffer(data, np.uint8)), u64(sample_count),
+             address(output), size(output.nbytes))
+        return self.decode(output)
+
+
+class Batch(Handle):
+    kind = "batch"
+
+    def __init__(self, context):
+        super().__init__(context, context.handle)
+
+    def add(self, stft, source, target, frame_count, **fields):
+        """Returns the number of frames that the work will write."""
+        work = sized(StftWork, stft=stft.handle, input=source.handle, output=target.handle,
+                     frame_count=frame_count, **fields)
+        written = u32()
+        call("batch_add_stft", self.handle, c.byref(work), c.byref(written))
+        return written.value
+
+    def submit(self):
+        call("batch_submit", self.handle)
+
+    def collect(self, timeout_ns=FOREVER):
+        """Returns the seconds spent computing."""
+        call("batch_collect", self.handle, u64(timeout_ns))
+        return ask("batch_compute_ns", u64, self.handle) / 1e9
+
+    def run(self):
+        self.submit()
+        return self.collect()

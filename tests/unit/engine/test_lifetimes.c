@@ -1,0 +1,87 @@
+/* Threads that plan, analyse and evict within one budget. The sanitizers watch this one, as they
+ * cannot watch the library inside Python. */
+#include "spectrad.h"
+
+#include <math.h>
+#include <pthread.h>
+#include <setjmp.h>
+#include <stdarg.h>
+
+#include <cmocka.h>
+
+enum { SIZE = 64, BINS = SIZE / 2 + 1, SAMPLES = 4 * SIZE, WORKERS = 3, ROUNDS = 4 };
+
+static const uint64_t limit_bytes = 64 << 20;
+
+struct worker {
+    pthread_t thread;
+    spectrad_context *context;
+    spectrad_error error;
+    int right_rounds;
+};
+
+static void *analyse(void *argument)
+{
+    struct worker *worker = argument;
+    float samples[SAMPLES], values[BINS];
+    for (int n = 0; n < SAMPLES; n++)
+        samples[n] = (float)(0.5 * sin(2 * M_PI * 8 * n / SIZE));
+    spectrad_stft_params params = {
+        .size = sizeof params,
+        .window_size = SIZE,
+        .unit = SPECTRAD_UNIT_AMPLITUDE,
+        .group_frames = 100,
+        .merge = SPECTRAD_MERGE_MEAN,
+    };
+    for (int round = 0; round < ROUNDS; round++) {
+        spectrad_stft *stft = spectrad_stft_create(worker->context, &params, &worker->error);
+        if (stft &&
+            spectrad_stft_run(stft, samples, SAMPLES, values, sizeof values, &worker->error))
+            worker->right_rounds += fabs(values[8] - 0.5) < 0.5e-6;
+        spectrad_stft_destroy(&stft);
+    }
+    return NULL;
+}
+
+static void contexts_share_a_budget_across_threads(void **state)
+{
+    (void)state;
+    spectrad_budget *budget = spectrad_budget_create(limit_bytes, NULL);
+    spectrad_context_params params = {
+        .size = sizeof params,
+        .budget = budget,
+        .backend = SPECTRAD_BACKEND_VULKAN,
+    };
+    spectrad_context *contexts[2];
+    for (int i = 0; i < 2; i++)
+        assert_non_null(contexts[i] = spectrad_context_create(&params, NULL));
+
+    struct worker workers[WORKERS] = {0};
+    for (int i = 0; i < WORKERS; i++) {
+        workers[i].context = contexts[i % 2];
+        assert_int_equal(pthread_create(&workers[i].thread, NULL, analyse, &workers[i]), 0);
+    }
+    for (int i = 0; i < WORKERS; i++)
+        pthread_join(workers[i].thread, NULL);
+    for (int i = 0; i < WORKERS; i++) {
+        assert_string_equal(workers[i].error.message, "");
+        assert_int_equal(workers[i].right_rounds, ROUNDS);
+    }
+
+    spectrad_buffer_params everything = {.size = sizeof everything, .bytes = limit_bytes};
+    spectrad_buffer *buffer = spectrad_buffer_create(contexts[0], &everything, NULL);
+    assert_non_null(buffer);
+    spectrad_buffer_destroy(&buffer);
+    assert_null(buffer);
+    assert_int_equal(spectrad_budget_used(budget), 0);
+
+    spectrad_budget_destroy(&budget);
+    for (int i = 0; i < 2; i++)
+        spectrad_context_destroy(&contexts[i]);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(contexts_share_a_budget_across_threads)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

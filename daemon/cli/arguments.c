@@ -17,6 +17,7 @@ static const struct command commands[] = {
      .summary = "validate the configuration and print it as it takes effect"},
     {"devices", command_devices, .summary = "list audio inputs and compute devices",
      .takes_json = true},
+    {"bench", command_bench, .summary = "measure the speed of this machine", .takes_json = true},
 };
 
 enum { FLAG_OPERAND = 1, FLAG_SET = 256, FLAG_JSON, FLAG_VERSION };

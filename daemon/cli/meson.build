@@ -1,5 +1,7 @@
 cli_sources = files(
   'arguments.c',
+  'bench.c',
+  'bench_stft.c',
   'check.c',
   'compute.c',
   'devices.c',

@@ -44,7 +44,8 @@ static double bessel_i0(double x)
     return sum;
 }
 
-/* `position` runs from 0 at the edge to 1 in the middle. Kaiser's is not yet divided by I0(beta). */
+/* `position` runs from 0 at the edge to 1 in the middle. Kaiser's is not yet divided by I0(beta).
+ */
 static double weight_at(spectrad_window window, double parameter, double position)
 {
     if (window == SPECTRAD_WINDOW_KAISER)

@@ -35,8 +35,8 @@ static uint64_t carry_bytes(const struct stft_shape *shape)
 static bool check_frame_fits(const struct gpu *gpu, const struct stft_shape *shape, size_t stride,
                              spectrad_error *error)
 {
-    uint64_t bytes = MAX(stft_span_bytes(shape, 1, stride),
-                         MAX(frame_float_bytes(shape), carry_bytes(shape)));
+    uint64_t bytes =
+        MAX(stft_span_bytes(shape, 1, stride), MAX(frame_float_bytes(shape), carry_bytes(shape)));
     if (bytes <= gpu->max_binding_bytes)
         return true;
     return fail(error, SPECTRAD_ERROR_LIMIT,

@@ -1,0 +1,215 @@
+#include "cli/bench_stft.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/macros.h"
+
+#include <complex.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    FULL_WINDOWED_SAMPLES = 1 << 26, /* 67 MB in and 134 MB out: far more than any cache */
+    SOFTWARE_WINDOWED_SAMPLES = 1 << 21,
+    REPEATS = 9,
+    SLICES = 16,
+    IN_FLIGHT = 3, /* one each for upload, compute and download */
+    CHECKED_VALUES = 64,
+};
+
+struct bench {
+    uint32_t size, hop_samples, frames, bins;
+    spectrad_stft *stft;
+    spectrad_buffer *host_input, *host_output, *device_input, *device_output;
+    spectrad_batch *batches[IN_FLIGHT];
+};
+
+static spectrad_buffer *make_buffer(spectrad_context *context, size_t bytes, spectrad_memory memory,
+                                    spectrad_error *error)
+{
+    spectrad_buffer_params params = {.size = sizeof params, .bytes = bytes, .memory = memory};
+    return spectrad_buffer_create(context, &params, error);
+}
+
+static bool open_bench(struct bench *bench, spectrad_context *context, spectrad_error *error)
+{
+    spectrad_stft_params params = {
+        .size = sizeof params,
+        .window_size = bench->size,
+        .hop_samples = bench->hop_samples,
+        .expected_frames = bench->frames,
+    };
+    size_t samples = (size_t)(bench->frames - 1) * bench->hop_samples + bench->size;
+    size_t in = samples * sizeof(float), out = sizeof(float) * bench->frames * bench->bins;
+    if (!(bench->stft = spectrad_stft_create(context, &params, error)) ||
+        !spectrad_stft_prepare(bench->stft, bench->frames / SLICES, error) ||
+        !(bench->host_input = make_buffer(context, in, SPECTRAD_MEMORY_HOST, error)) ||
+        !(bench->host_output = make_buffer(context, out, SPECTRAD_MEMORY_HOST, error)) ||
+        !(bench->device_input = make_buffer(context, in, SPECTRAD_MEMORY_DEVICE, error)) ||
+        !(bench->device_output = make_buffer(context, out, SPECTRAD_MEMORY_DEVICE, error)))
+        return false;
+    for (size_t i = 0; i < IN_FLIGHT; i++) {
+        if (!(bench->batches[i] = spectrad_batch_create(context, error)))
+            return false;
+    }
+
+    float *signal = spectrad_buffer_data(bench->host_input);
+    unsigned short seed[3] = {1, 2, 3};
+    for (size_t i = 0; i < samples; i++)
+        signal[i] = (float)(2 * erand48(seed) - 1);
+    return spectrad_buffer_write(bench->device_input, 0, signal, in, error);
+}
+
+static void close_bench(struct bench *bench)
+{
+    for (size_t i = 0; i < IN_FLIGHT; i++)
+        spectrad_batch_destroy(&bench->batches[i]);
+    spectrad_stft_destroy(&bench->stft);
+    spectrad_buffer_destroy(&bench->host_input);
+    spectrad_buffer_destroy(&bench->host_output);
+    spectrad_buffer_destroy(&bench->device_input);
+    spectrad_buffer_destroy(&bench->device_output);
+}
+
+static bool submit_frames(const struct bench *bench, spectrad_batch *batch, bool on_device,
+                          uint32_t first, uint32_t end, spectrad_error *error)
+{
+    spectrad_stft_work work = {
+        .size = sizeof work,
+        .stft = bench->stft,
+        .input = on_device ? bench->device_input : bench->host_input,
+        .input_offset = sizeof(float) * first * bench->hop_samples,
+        .output = on_device ? bench->device_output : bench->host_output,
+        .output_offset = sizeof(float) * first * bench->bins,
+        .frame_count = end - first,
+    };
+    return spectrad_batch_add_stft(batch, &work, NULL, error) &&
+           spectrad_batch_submit(batch, error);
+}
+
+static double seconds_since(int64_t start_ns)
+{
+    return (double)(monotonic_ns() - start_ns) / NS_PER_S;
+}
+
+static bool run_on_device(const struct bench *bench, double *seconds, spectrad_error *error)
+{
+    int64_t start_ns = monotonic_ns();
+    if (!submit_frames(bench, bench->batches[0], true, 0, bench->frames, error) ||
+        !spectrad_batch_collect(bench->batches[0], SPECTRAD_FOREVER, error))
+        return false;
+    uint64_t compute_ns = spectrad_batch_compute_ns(bench->batches[0]);
+    *seconds = compute_ns ? (double)compute_ns / NS_PER_S : seconds_since(start_ns);
+    return true;
+}
+
+static bool run_from_host(const struct bench *bench, double *seconds, spectrad_error *error)
+{
+    int64_t start_ns = monotonic_ns();
+    for (uint32_t i = 0; i < SLICES + IN_FLIGHT; i++) {
+        spectrad_batch *batch = bench->batches[i % IN_FLIGHT];
+        if (i >= IN_FLIGHT && !spectrad_batch_collect(batch, SPECTRAD_FOREVER, error))
+            return false;
+        if (i < SLICES && !submit_frames(bench, batch, false, bench->frames * i / SLICES,
+                                         bench->frames * (i + 1) / SLICES, error))
+            return false;
+    }
+    *seconds = seconds_since(start_ns);
+    return true;
+}
+
+static double amplitude_by_definition(const float *frame, uint32_t size, uint32_t bin)
+{
+    double complex sum = 0;
+    for (uint64_t n = 0; n < size; n++) {
+        double hann = 0.5 - 0.5 * cos(2 * M_PI * (double)n / size);
+        sum += hann * frame[n] * cexp(-2 * M_PI * I * (double)(n * bin % size) / size);
+    }
+    return (bin == 0 || 2 * bin == size ? 2 : 4) * cabs(sum) / size;
+}
+
+/* Every value must have been written, and a spread of them must be as accurate as promised. */
+static bool check_output(const struct bench *bench, spectrad_error *error)
+{
+    const float *signal = spectrad_buffer_data(bench->host_input);
+    const float *decibels = spectrad_buffer_data(bench->host_output);
+    for (size_t i = 0; i < (size_t)bench->frames * bench->bins; i++) {
+        if (!(decibels[i] >= SPECTRAD_FLOOR_DB))
+            return fail(error, SPECTRAD_ERROR_SELF_CHECK, "frame %zu was not computed",
+                        i / bench->bins);
+    }
+    for (size_t i = 0; i < CHECKED_VALUES; i++) {
+        size_t frame = (bench->frames - 1) * i / (CHECKED_VALUES - 1);
+        uint32_t bin = (uint32_t)((bench->bins - 1) * i / (CHECKED_VALUES - 1));
+        const float *row = decibels + frame * bench->bins;
+        float largest_db = row[0];
+        for (uint32_t other = 1; other < bench->bins; other++)
+            largest_db = MAX(largest_db, row[other]);
+
+        double right =
+            amplitude_by_definition(signal + frame * bench->hop_samples, bench->size, bin);
+        double allowed = 1e-6 * pow(10, largest_db / 20.0) + right * (pow(10, 1e-4 / 20) - 1);
+        if (!(fabs(pow(10, row[bin] / 20.0) - right) <= allowed))
+            return fail(error, SPECTRAD_ERROR_SELF_CHECK, "bin %u of frame %zu is %f dB, not %f dB",
+                        bin, frame, row[bin], 20 * log10(right));
+    }
+    return true;
+}
+
+static bool check_both_ways(const struct bench *bench, spectrad_error *error)
+{
+    void *output = spectrad_buffer_data(bench->host_output);
+    size_t bytes = spectrad_buffer_bytes(bench->host_output);
+    double seconds;
+    memset(output, 0xFF, bytes); /* NaN */
+    if (!spectrad_buffer_write(bench->device_output, 0, output, bytes, error) ||
+        !run_from_host(bench, &seconds, error) || !check_output(bench, error))
+        return false;
+    return run_on_device(bench, &seconds, error) &&
+           spectrad_buffer_read(bench->device_output, 0, output, bytes, error) &&
+           check_output(bench, error);
+}
+
+static int compare_seconds(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static bool time_median(const struct bench *bench,
+                        bool (*run)(const struct bench *, double *, spectrad_error *),
+                        double *median, spectrad_error *error)
+{
+    double seconds[REPEATS];
+    for (size_t i = 0; i < REPEATS; i++) {
+        if (!run(bench, &seconds[i], error))
+            return false;
+    }
+    qsort(seconds, REPEATS, sizeof seconds[0], compare_seconds);
+    *median = seconds[REPEATS / 2];
+    return true;
+}
+
+bool bench_stft(spectrad_context *context, uint32_t size, struct stft_timing *timing,
+                spectrad_error *error)
+{
+    bool software = spectrad_context_device(context)->software;
+    struct bench bench = {
+        .size = size,
+        .hop_samples = (size + 2) / 4,
+        .frames = (software ? SOFTWARE_WINDOWED_SAMPLES : FULL_WINDOWED_SAMPLES) / size,
+        .bins = size / 2 + 1,
+    };
+    *timing = (struct stft_timing){
+        .size = size,
+        .hop_samples = bench.hop_samples,
+        .frames = bench.frames,
+    };
+    bool done = open_bench(&bench, context, error) && check_both_ways(&bench, error) &&
+                time_median(&bench, run_from_host, &timing->host_seconds, error) &&
+                time_median(&bench, run_on_device, &timing->device_seconds, error);
+    if (done)
+        timing->transform = spectrad_stft_describe(bench.stft)->transform;
+    close_bench(&bench);
+    return done;
+}

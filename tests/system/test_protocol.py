@@ -182,9 +182,8 @@ def test_a_client_that_sends_and_never_reads_is_held_back_and_loses_no_answer(da
         assert "hop" in wire.text("error")["error"]
 
 
-@pytest.mark.sanitize
 def test_a_long_message_comes_whole_and_is_not_copied_for_each_stalled_client(spectrad):
-    channels, crowd_size = 4000, 40
+    channels, crowd_size = 4000, 200  # Enough to stand out from a plan that is being made.
     daemon = spectrad.serve_pipe(RATE, channels, settings={**SMALL, "analysis.backlog": "10min"})
     samples = signals.noise(320, channels)
     expected = reference.analyse(samples, RATE, window_size=256)
@@ -212,10 +211,13 @@ def test_a_long_message_comes_whole_and_is_not_copied_for_each_stalled_client(sp
         assert np.array_equal(np.frombuffer(message, "<f4", offset=32), second.values.ravel())
 
 
-def test_a_client_costs_little_memory(daemon):
+def test_a_client_costs_little_memory(spectrad):
     count = 500
+    daemon = spectrad.serve_pipe(RATE, settings=SMALL)
     with contextlib.ExitStack() as stack:
-        stack.enter_context(daemon.stream())
+        first = stack.enter_context(daemon.stream())
+        daemon.stdin.write(signals.noise(256))
+        first.read_frames(1)  # So the plan has taken its memory.
         before = daemon.resident_bytes()
         for _ in range(count):
             wire = stack.enter_context(Wire(daemon))

@@ -97,6 +97,15 @@ def test_an_input_that_is_not_audio_is_bad_usage(spectrad):
     assert "notes.txt" in result.stderr and "listening on" not in result.stderr
 
 
+def test_a_missing_vulkan_driver_is_a_failure_at_run_time(spectrad):
+    result = spectrad.run(
+        "demo", settings={"server.listen": "127.0.0.1:0", "compute.backend": "vulkan"},
+        env={"VK_ICD_FILENAMES": "absent.json", "VK_DRIVER_FILES": "absent.json"},
+    )
+    assert result.returncode == 1
+    assert "driver" in result.stderr and "listening on" not in result.stderr
+
+
 def test_the_limit_on_open_files_is_raised_to_fit_the_clients(spectrad):
     daemon = launch_with_descriptors(spectrad, 256, 8192)
     assert resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE)[0] > 4096

@@ -80,6 +80,7 @@ def test_groups_carry_over_between_batches_in_flight(any_context, merge):
     expected.assert_equals(np.concatenate(results))
 
 
+@pytest.mark.sanitize
 def test_restart_forgets_a_group_and_flush_ends_one(context):
     samples = signals.noise(256 + 64 * 2)
     stft = Stft(context, group=5, merge="mean", **FRAMES)
@@ -110,6 +111,7 @@ def test_a_stride_steps_over_other_data(context, sample_format, channels):
     expected.assert_equals(frames_of(stft, target, 5))
 
 
+@pytest.mark.sanitize
 def test_threads_plan_and_analyse_on_one_context(context):
     results = {}
 

@@ -33,7 +33,6 @@ def checking_environment(sanitizer: str) -> dict[str, str]:
         "address": {
             "ASAN_OPTIONS": "detect_stack_use_after_return=1",
             "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1",
-            "LSAN_OPTIONS": f"{suppressions('leak.supp')}:print_suppressions=0",
         },
         "thread": {
             "TSAN_OPTIONS": f"{suppressions('thread.supp')}:second_deadlock_stack=1",
@@ -103,7 +102,6 @@ def with_sanitizer_loaded(environment: dict[str, str], sanitizer: str) -> dict[s
         subprocess.check_output(["cc", f"-print-file-name={name}"], text=True).strip()
         for name in (runtime, "libstdc++.so")
     ]
-    return {**environment, "LD_PRELOAD": " ".join(paths), "LSAN_OPTIONS": "detect_leaks=0"}
 
 
 def run_parts(build: Path, sanitizer: str, parts: list[str], pytest_options: list[str]) -> Tally:

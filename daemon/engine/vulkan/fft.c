@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/macros.h"
 #include "engine/planner_lock.h"
+#include "engine/vulkan/fft_heap.h"
 
 #include <glslang/Include/glslang_c_interface.h>
 #include <locale.h>
@@ -93,11 +94,20 @@ void fft_compiler_release(void)
 #undef printf
 #define printf(...) ((void)0)
 
+#define malloc(bytes) fft_heap_calloc(1, bytes)
+#define calloc fft_heap_calloc
+#define free fft_heap_free
+
 #define VKFFT_BACKEND 0
 #include <vkFFT.h>
 
+#undef malloc
+#undef calloc
+#undef free
+
 struct fft {
     struct host host;
+    struct fft_heap heap;
     VkFFTApplication application;
     bool initialised;
     VkBuffer buffer; /* VkFFT rewrites its descriptors if this variable's address changes */
@@ -147,7 +157,9 @@ static VkFFTResult initialise(VkFFTApplication *application, VkFFTConfiguration 
 static bool plan(struct fft *fft, const struct fft_shape *shape, struct recorder *recorder,
                  spectrad_error *error)
 {
+    fft_heap_use(&fft->heap);
     VkFFTResult result = initialise(&fft->application, configure(fft, shape, recorder));
+    fft_heap_use(NULL);
     fft->initialised = result == VKFFT_SUCCESS;
     if (fft->initialised)
         return true;
@@ -170,6 +182,7 @@ struct fft *fft_create(struct gpu *gpu, const struct fft_shape *shape, const str
     fft->host.queue = gpu->queues[QUEUE_PLANNING]->handle;
     fft->buffer = block->buffer;
     fft->buffer_bytes = block->bytes;
+    fft_heap_init(&fft->heap);
     pthread_mutex_init(&fft->record_lock, NULL);
 
     struct recorder recorder;
@@ -191,6 +204,7 @@ void fft_destroy(struct fft **handle)
     /* A plan that failed midway leaves some behind. */
     for (size_t slot = 0; slot < MAX_ALLOCATIONS; slot++)
         free_memory(&fft->host, fft->host.charges[slot].memory);
+    fft_heap_clear(&fft->heap);
     pthread_mutex_destroy(&fft->record_lock);
     free(fft);
 }

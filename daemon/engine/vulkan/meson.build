@@ -45,6 +45,7 @@ engine_sources += files(
   'backend.c',
   'batch.c',
   'buffer.c',
+  'fft_heap.c',
   'gpu.c',
   'ladder.c',
   'memory.c',

@@ -18,6 +18,8 @@ enum {
     CHECKED_VALUES = 64,
 };
 
+static const double warm_up_seconds = 0.4;
+
 struct bench {
     uint32_t size, hop_samples, frames, bins;
     spectrad_stft *stft;
@@ -176,6 +178,27 @@ static int compare_seconds(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
+/* Under Vulkan a GPU idles at a fifth of its clock, and speeds up only under a steady load. */
+static bool warm_up(const struct bench *bench, spectrad_error *error)
+{
+    int64_t start_ns = monotonic_ns();
+    for (size_t i = 0; i < IN_FLIGHT; i++) {
+        if (!submit_frames(bench, bench->batches[i], true, 0, bench->frames, error))
+            return false;
+    }
+    for (size_t next = 0; seconds_since(start_ns) < warm_up_seconds; next++) {
+        spectrad_batch *batch = bench->batches[next % IN_FLIGHT];
+        if (!spectrad_batch_collect(batch, SPECTRAD_FOREVER, error) ||
+            !submit_frames(bench, batch, true, 0, bench->frames, error))
+            return false;
+    }
+    for (size_t i = 0; i < IN_FLIGHT; i++) {
+        if (!spectrad_batch_collect(bench->batches[i], SPECTRAD_FOREVER, error))
+            return false;
+    }
+    return true;
+}
+
 static bool time_median(const struct bench *bench,
                         bool (*run)(const struct bench *, double *, spectrad_error *),
                         double *median, spectrad_error *error)
@@ -206,8 +229,9 @@ bool bench_stft(spectrad_context *context, uint32_t size, struct stft_timing *ti
         .frames = bench.frames,
     };
     bool done = open_bench(&bench, context, error) && check_both_ways(&bench, error) &&
-                time_median(&bench, run_from_host, &timing->host_seconds, error) &&
-                time_median(&bench, run_on_device, &timing->device_seconds, error);
+                (software || warm_up(&bench, error)) &&
+                time_median(&bench, run_on_device, &timing->device_seconds, error) &&
+                time_median(&bench, run_from_host, &timing->host_seconds, error);
     if (done)
         timing->transform = spectrad_stft_describe(bench.stft)->transform;
     close_bench(&bench);

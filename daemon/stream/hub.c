@@ -58,7 +58,9 @@ bool hub_destroy(struct hub **handle, int64_t wait_ns)
     registry_stop(&hub->registry);
     int64_t end_ns = unix_ns() + wait_ns;
     struct timespec deadline = {.tv_sec = end_ns / NS_PER_S, .tv_nsec = end_ns % NS_PER_S};
-    if (!scheduler_join(&hub->scheduler, &deadline) || !planner_join(&hub->planner, &deadline))
+    bool has_scheduler_ended = scheduler_join(&hub->scheduler, &deadline);
+    bool has_planner_ended = planner_join(&hub->planner, &deadline);
+    if (!has_scheduler_ended || !has_planner_ended)
         return false;
 
     struct subscriber *subscriber = LIST_FIRST(&hub->subscribers);

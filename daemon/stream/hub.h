@@ -16,7 +16,7 @@ struct hub;
 struct hub *hub_create(const struct hub_params *params, spectrad_error *error);
 
 /* False, with nothing freed, if a plan is still compiling after `wait_ns`: that cannot be
- * interrupted, so a caller that must end on time leaves the process without tidying up. */
+ * interrupted, so the hub is given up, and the caller leaves the process without tidying up. */
 bool hub_destroy(struct hub **hub, int64_t wait_ns);
 
 /* `wake` is called from other threads when hub_dispatch has something to do. Once this returns,

@@ -177,13 +177,14 @@ bool planner_join(struct planner **handle, const struct timespec *deadline)
     struct planner *planner = *handle;
     if (!planner)
         return true;
-    size_t busy_count = 0;
+    bool is_busy = false;
     for (size_t i = 0; i < planner->thread_count; i++) {
-        if (pthread_timedjoin_np(planner->threads[i], NULL, deadline) != 0)
-            planner->threads[busy_count++] = planner->threads[i];
+        if (pthread_timedjoin_np(planner->threads[i], NULL, deadline) != 0) {
+            pthread_detach(planner->threads[i]);
+            is_busy = true;
+        }
     }
-    planner->thread_count = busy_count;
-    if (busy_count > 0)
+    if (is_busy)
         return false;
     free(planner);
     *handle = NULL;

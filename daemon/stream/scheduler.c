@@ -337,8 +337,10 @@ bool scheduler_join(struct scheduler **scheduler, const struct timespec *deadlin
 {
     if (!*scheduler)
         return true;
-    if (pthread_timedjoin_np((*scheduler)->thread, NULL, deadline) != 0)
+    if (pthread_timedjoin_np((*scheduler)->thread, NULL, deadline) != 0) {
+        pthread_detach((*scheduler)->thread);
         return false;
+    }
     destroy(scheduler);
     return true;
 }

@@ -26,7 +26,7 @@ def private_environment(home):
         "XDG_CONFIG_HOME": str(home / ".config"),
         "XDG_CACHE_HOME": str(home / ".cache"),
         "XDG_RUNTIME_DIR": str(home),
-        "ALSA_CONFIG_PATH": str(Path(__file__).with_name("no_sound_card.conf")),
+        "ALSA_CONFIG_PATH": str(home / "no-sound-card.conf"),
         "JACK_NO_START_SERVER": "1",
     }
 
@@ -40,6 +40,9 @@ class Sandbox(contextlib.ExitStack):
         super().__init__()
         self.directory = directory
         self._numbers = itertools.count(1)
+        # PortAudio needs a PCM named "default", usable or not. The file cannot be in the
+        # repository, whose path may hold a space, at which ALSA would split it.
+        (directory / "no-sound-card.conf").write_text("pcm.default { type absent }\n")
 
     def run(self, *args, config="", settings=None, env=None, stdin=b"", timeout=PATIENCE_S):
         """Runs a command to its end. Returns a CompletedProcess with its output as text."""

@@ -52,6 +52,7 @@ extern const struct option_type option_number;   /* double */
 extern const struct option_type option_rate;     /* double, in Hz */
 extern const struct option_type option_duration; /* int64_t, in nanoseconds */
 extern const struct option_type option_name;     /* char *, NULL for "auto" */
+extern const struct option_type option_folder;   /* struct folder_choice */
 
 /* For parsers. Both fail by returning false or NULL. */
 bool option_hint(struct option_input *input, const char *format, ...)

@@ -2,8 +2,10 @@
 #include "base/option.h"
 
 #include "base/macros.h"
+#include "base/path.h"
 #include "base/text.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -239,4 +241,35 @@ const struct option_type option_name = {
     .print = print_name,
     .clear = clear_name,
     .allowed = "auto, an index, or part of a name",
+};
+
+static bool parse_folder(const struct option_row *option, struct option_input *input, void *member)
+{
+    (void)option;
+    struct folder_choice *choice = member;
+    choice->is_none = text_same_word(input->text, "none");
+    if (choice->is_none || text_same_word(input->text, "auto"))
+        return true;
+    choice->path = path_absolute(input->text, input->folder);
+    return choice->path || option_hint(input, "%s", strerror(errno));
+}
+
+static void print_folder(const struct option_row *option, const void *member, FILE *output)
+{
+    (void)option;
+    const struct folder_choice *choice = member;
+    fputs(choice->path ? choice->path : choice->is_none ? "none" : "auto", output);
+}
+
+static void clear_folder(void *member)
+{
+    free(((struct folder_choice *)member)->path);
+}
+
+const struct option_type option_folder = {
+    .size = sizeof(struct folder_choice),
+    .parse = parse_folder,
+    .print = print_folder,
+    .clear = clear_folder,
+    .allowed = "auto, none, or the path of a folder",
 };

@@ -1,6 +1,14 @@
 /* Paths as users write them. Free what these return; NULL comes with errno. */
 #pragma once
 
+#include <stdbool.h>
+
+/* A folder, "auto" or "none". */
+struct folder_choice {
+    char *path; /* absolute; NULL for the other two */
+    bool is_none;
+};
+
 /* `path` from the root. "~/" is the home folder, and a relative path starts from `folder`, which
  * is absolute, or from the working directory if that is NULL. */
 char *path_absolute(const char *path, const char *folder);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/analysis_options.h"
+#include "base/path.h"
 
 #include <stdio.h>
 
@@ -27,6 +28,7 @@ struct compute_settings {
     char *device; /* NULL for auto */
     int64_t batch_wait_ns;
     uint64_t memory_bytes;
+    struct folder_choice cache;
 };
 
 struct limit_settings {

@@ -42,6 +42,8 @@ static const struct option_row compute_keys[] = {
     {"memory", &option_bytes, SETTING(compute.memory_bytes), "2G",
      .help = "The device memory that plans and buffers may hold",
      .minimum = 0x1p10, .maximum = 0x1p50},
+    {"cache", &option_folder, SETTING(compute.cache), "auto",
+     .help = "Where compiled plans are kept between starts"},
 };
 
 static const struct option_row limit_keys[] = {

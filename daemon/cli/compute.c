@@ -1,5 +1,7 @@
 #include "cli/compute.h"
 
+#include "cli/cache_folder.h"
+
 spectrad_context *compute_open(const struct compute_settings *settings, spectrad_budget *budget,
                                spectrad_error *error)
 {
@@ -9,5 +11,10 @@ spectrad_context *compute_open(const struct compute_settings *settings, spectrad
         .device = settings->device,
         .budget = budget,
     };
+    if (!settings->cache.is_none) {
+        params.cache_load = cache_folder_load;
+        params.cache_store = cache_folder_store;
+        params.cache_user = settings->cache.path;
+    }
     return spectrad_context_create(&params, error);
 }

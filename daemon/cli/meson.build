@@ -2,6 +2,7 @@ cli_sources = files(
   'arguments.c',
   'bench.c',
   'bench_stft.c',
+  'cache_folder.c',
   'check.c',
   'compute.c',
   'devices.c',

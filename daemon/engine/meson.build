@@ -6,6 +6,7 @@ engine_sources = files(
   'buffer.c',
   'context.c',
   'params.c',
+  'plan_cache.c',
   'planner_lock.c',
   'self_check.c',
   'stft.c',

@@ -43,7 +43,10 @@ def sections(text):
 def test_the_defaults(spectrad):
     assert sections(check(spectrad)) == {
         "server": {"listen": "127.0.0.1:8420", "public": "false", "hosts": "", "origins": ""},
-        "compute": {"backend": "auto", "device": "auto", "batch_wait": "5ms", "memory": "2G"},
+        "compute": {
+            "backend": "auto", "device": "auto", "batch_wait": "5ms", "memory": "2G",
+            "cache": "auto",
+        },
         "limits": {"clients": "4096", "analyses": "64", "work": "256"},
         "analysis": {
             "window": "hann", "window_size": "2048", "hop": "25%", "fft_size": "", "select": "all",

@@ -4,8 +4,10 @@
 
 #include "base/error.h"
 #include "base/macros.h"
+#include "engine/plan_cache.h"
 #include "engine/planner_lock.h"
 #include "engine/vulkan/fft_heap.h"
+#include "engine/vulkan/pipeline_cache.h"
 
 #include <glslang/Include/glslang_c_interface.h>
 #include <locale.h>
@@ -115,28 +117,30 @@ struct fft {
     pthread_mutex_t record_lock; /* recording writes into the application */
 };
 
-static VkFFTConfiguration configure(struct fft *fft, const struct fft_shape *shape,
-                                    struct recorder *recorder)
+/* All that decides the code, and no pointer: its bytes name the plan in the cache. */
+static void describe(VkFFTConfiguration *configuration, const struct fft_shape *shape)
 {
-    /* No buffer here, only its size: given one now, Bluestein's sizes return zeros. */
-    return (VkFFTConfiguration){
-        .physicalDevice = &fft->host.gpu->adapter.handle,
-        .device = &fft->host.device,
-        .queue = &fft->host.queue,
-        .commandPool = &recorder->command_pool,
-        .fence = &recorder->fence,
-        .bufferSize = &fft->buffer_bytes,
-        .disableSetLocale = 1,
+    memset(configuration, 0, sizeof *configuration);
+    configuration->FFTdim = 1;
+    configuration->size[0] = shape->size;
+    configuration->numberBatches = shape->rows;
+    configuration->performR2C = 1;
+    configuration->makeForwardPlanOnly = 1;
+    configuration->disableMergeSequencesR2C = 1; /* rows that share a transform leak */
+    configuration->useLUT = 1;                   /* a GPU's own sine and cosine cost a digit */
+    configuration->useLUT_4step = 1;
+    configuration->disableSetLocale = 1;
+}
 
-        .FFTdim = 1,
-        .size = {shape->size},
-        .numberBatches = shape->rows,
-        .performR2C = 1,
-        .makeForwardPlanOnly = 1,
-        .disableMergeSequencesR2C = 1, /* rows that share a transform leak into each other */
-        .useLUT = 1,                   /* a GPU's own sine and cosine cost a digit */
-        .useLUT_4step = 1,
-    };
+static void attach(VkFFTConfiguration *configuration, struct fft *fft, struct recorder *recorder)
+{
+    configuration->physicalDevice = &fft->host.gpu->adapter.handle;
+    configuration->device = &fft->host.device;
+    configuration->queue = &fft->host.queue;
+    configuration->commandPool = &recorder->command_pool;
+    configuration->fence = &recorder->fence;
+    /* No buffer here, only its size: given one now, Bluestein's sizes return zeros. */
+    configuration->bufferSize = &fft->buffer_bytes;
 }
 
 /* VkFFT prints numbers into GLSL, so they need a decimal point whatever the program's locale. */
@@ -154,12 +158,43 @@ static VkFFTResult initialise(VkFFTApplication *application, VkFFTConfiguration 
     return result;
 }
 
+/* Takes the SPIR-V and the driver's code from the cache, or leaves them there. */
+static VkFFTResult compile(struct fft *fft, const struct fft_shape *shape,
+                           struct recorder *recorder)
+{
+    struct gpu *gpu = fft->host.gpu;
+    VkFFTConfiguration configuration;
+    describe(&configuration, shape);
+    char description[64];
+    snprintf(description, sizeof description, "VkFFT %d with %" PRIx64, VkFFTGetVersion(),
+             plan_cache_digest(&configuration, sizeof configuration));
+    attach(&configuration, fft, recorder);
+
+    struct pipeline_cache pipelines;
+    pipeline_cache_open(&pipelines, gpu, description);
+    size_t code_bytes;
+    void *code = plan_cache_load(&gpu->common, description, &code_bytes);
+    configuration.pipelineCache = &pipelines.handle;
+    configuration.loadApplicationString = code;
+    configuration.loadApplicationFromString = code != NULL;
+    configuration.saveApplicationToString = !code && gpu->common.params.cache_store;
+
+    fft_heap_use(&fft->heap);
+    VkFFTResult result = initialise(&fft->application, configuration);
+    fft_heap_use(NULL);
+
+    if (result == VKFFT_SUCCESS && configuration.saveApplicationToString)
+        plan_cache_store(&gpu->common, description, fft->application.saveApplicationString,
+                         fft->application.applicationStringSize);
+    pipeline_cache_close(&pipelines, gpu, result == VKFFT_SUCCESS);
+    free(code);
+    return result;
+}
+
 static bool plan(struct fft *fft, const struct fft_shape *shape, struct recorder *recorder,
                  spectrad_error *error)
 {
-    fft_heap_use(&fft->heap);
-    VkFFTResult result = initialise(&fft->application, configure(fft, shape, recorder));
-    fft_heap_use(NULL);
+    VkFFTResult result = compile(fft, shape, recorder);
     fft->initialised = result == VKFFT_SUCCESS;
     if (fft->initialised)
         return true;

@@ -50,6 +50,7 @@ engine_sources += files(
   'ladder.c',
   'memory.c',
   'pipeline.c',
+  'pipeline_cache.c',
   'recorder.c',
   'result.c',
   'shaders.c',

@@ -1,8 +1,22 @@
 #include "engine/vulkan/pipeline.h"
 
 #include "base/error.h"
+#include "engine/plan_cache.h"
+#include "engine/vulkan/pipeline_cache.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
+
+static void open_cache(struct pipeline_cache *cache, struct gpu *gpu,
+                       const struct pipeline_recipe *recipe)
+{
+    char description[64];
+    snprintf(description, sizeof description, "shader %" PRIx64 " with %" PRIx64,
+             plan_cache_digest(recipe->shader->words, recipe->shader->bytes),
+             plan_cache_digest(recipe->constants, sizeof recipe->constants));
+    pipeline_cache_open(cache, gpu, description);
+}
 
 static bool compile(struct gpu *gpu, const struct pipeline_recipe *recipe, VkPipeline *pipeline,
                     spectrad_error *error)
@@ -33,8 +47,11 @@ static bool compile(struct gpu *gpu, const struct pipeline_recipe *recipe, VkPip
             },
         .layout = gpu->pipeline_layout,
     };
-    bool compiled = VK_CALL(gpu, error, vkCreateComputePipelines, gpu->device, VK_NULL_HANDLE, 1,
+    struct pipeline_cache cache;
+    open_cache(&cache, gpu, recipe);
+    bool compiled = VK_CALL(gpu, error, vkCreateComputePipelines, gpu->device, cache.handle, 1,
                             &info, NULL, pipeline);
+    pipeline_cache_close(&cache, gpu, compiled);
     vkDestroyShaderModule(gpu->device, module, NULL);
     return compiled;
 }

@@ -96,6 +96,10 @@ SPECTRAD_API uint64_t spectrad_budget_used(spectrad_budget *budget); /* any thre
 typedef void *spectrad_cache_load(const char *key, size_t *bytes, void *user);
 typedef void spectrad_cache_store(const char *key, const void *data, size_t bytes, void *user);
 
+enum {
+    SPECTRAD_CONTEXT_ALWAYS_VKFFT = 1, /* on Vulkan, never use the fused shader */
+};
+
 typedef struct spectrad_context_params {
     size_t size;
     const char *device;      /* an index, or part of a name in any letter case; NULL: the best */
@@ -104,7 +108,7 @@ typedef struct spectrad_context_params {
     spectrad_cache_store *cache_store;
     void *cache_user;
     spectrad_backend backend;
-    uint32_t flags; /* none yet */
+    uint32_t flags;
 } spectrad_context_params;
 
 typedef struct spectrad_context spectrad_context;
@@ -229,7 +233,7 @@ typedef struct spectrad_stft_params {
 
 typedef struct spectrad_stft_info {
     size_t size;
-    const char *transform; /* what computes it, such as "vkfft" */
+    const char *transform; /* what computes it, "fused", "vkfft", ... */
     size_t frame_bytes;    /* of one output frame: values[channels][bins], with no padding */
     uint32_t channels;     /* as selected */
     uint32_t bins;         /* complex pairs count once */

@@ -2,7 +2,7 @@ glslang = find_program('glslangValidator', 'glslang')
 
 # Each becomes a list of SPIR-V words, which engine/vulkan/shaders.c includes.
 shader_words = []
-foreach name : ['encode', 'merge', 'mix', 'spectrum', 'window']
+foreach name : ['encode', 'fused', 'merge', 'mix', 'spectrum', 'window']
   shader_words += custom_target(
     name + '.spv.inc',
     input: name + '.comp',

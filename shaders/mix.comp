@@ -2,9 +2,9 @@
 #version 450
 #extension GL_GOOGLE_include_directive : require
 
+#include "bound_samples.glsl"
 #include "compensated.glsl"
 #include "grid.glsl"
-#include "samples.glsl"
 
 layout(binding = 1) writeonly buffer Mixed
 {

@@ -1,33 +1,29 @@
 // Reads samples as they arrived, by byte address, without the optional 8- and 16-bit storage.
+// The includer defines sample_word(index).
 
 const uint FORMAT_F32 = 0, FORMAT_S16 = 1, FORMAT_S24 = 2, FORMAT_S32 = 3;
 layout(constant_id = 0) const uint FORMAT = 0;
 
 const uint SAMPLE_BYTES = FORMAT == FORMAT_S16 ? 2 : FORMAT == FORMAT_S24 ? 3 : 4;
 
-layout(binding = 0) readonly buffer Samples
-{
-    uint sample_words[];
-};
-
 // Tests the bits, because a compiler may assume that floats are finite.
-float finite_or_zero(uint bits)
+bool is_finite(uint bits)
 {
-    return uintBitsToFloat((bits & 0x7FFFFFFFu) < 0x7F800000u ? bits : 0u);
+    return (bits & 0x7FFFFFFFu) < 0x7F800000u;
 }
 
 float load_sample(uint address)
 {
-    uint word = sample_words[address >> 2];
+    uint word = sample_word(address >> 2);
     uint shift = (address & 3u) * 8u;
     if (FORMAT == FORMAT_F32)
-        return finite_or_zero(word);
+        return uintBitsToFloat(is_finite(word) ? word : 0u);
     if (FORMAT == FORMAT_S16) {
         word = (word >> shift) << 16;
     } else if (FORMAT == FORMAT_S24) {
         word >>= shift;
         if (shift > 8u)
-            word |= sample_words[(address >> 2) + 1u] << (32u - shift);
+            word |= sample_word((address >> 2) + 1u) << (32u - shift);
         word <<= 8;
     }
     return float(int(word)) * (1.0 / 2147483648.0);

@@ -23,6 +23,6 @@ float limit_part(float part)
 float from_power(float power, uint form)
 {
     if (form == FORM_DECIBELS)
-        return max(DB_PER_OCTAVE * log2(max(power, 1e-30)), FLOOR_DB);
+        return max(DB_PER_OCTAVE * log2(power + 1e-30), FLOOR_DB);
     return form == FORM_AMPLITUDE ? sqrt(power) : power;
 }

@@ -1,20 +1,20 @@
 // Cuts overlapping frames from the samples and windows them, into rows that VkFFT transforms in
-// place. A row is one channel of one frame, padded with zeros to the size of its spectrum.
+// place. A row is one channel of one frame, padded with zeros.
 #version 450
 #extension GL_GOOGLE_include_directive : require
 
+#include "bound_samples.glsl"
 #include "grid.glsl"
-#include "samples.glsl"
 
-layout(binding = 1) writeonly buffer Rows
+layout(binding = 1) writeonly restrict buffer Rows
 {
     vec2 pairs[];
 };
-layout(binding = 2) readonly buffer Window
+layout(binding = 2) readonly restrict buffer Window
 {
     vec2 weights[];
 };
-layout(binding = 3) readonly buffer Sources
+layout(binding = 3) readonly restrict buffer Sources
 {
     uint sources[];
 };
@@ -22,7 +22,7 @@ layout(binding = 3) readonly buffer Sources
 layout(push_constant) uniform Arguments
 {
     uint first_byte, stride, hop_bytes;
-    uint channels, window_size, bins;
+    uint channels, window_size, points;
     uint first_row, rows, lanes_log2;
 };
 
@@ -35,7 +35,7 @@ void main()
     uint channel = first_row + walk.row - frame * channels;
     uint start = first_byte + frame * hop_bytes + sources[channel] * SAMPLE_BYTES;
 
-    for (uint pair = walk.column; pair < bins; pair += walk.step) {
+    for (uint pair = walk.column; pair < points; pair += walk.step) {
         uint n = 2 * pair;
         vec2 value = vec2(0.0);
         if (n < window_size) {
@@ -43,6 +43,6 @@ void main()
             value = weights[pair] *
                     vec2(load_sample(start + n * stride), load_sample(start + next * stride));
         }
-        pairs[walk.row * bins + pair] = value;
+        pairs[walk.row * points + pair] = value;
     }
 }

@@ -8,7 +8,8 @@ from harness import REPOSITORY, Sandbox, assert_no_reports  # noqa: E402
 
 # The settings that choose each way of computing a spectrum.
 BACKENDS = {
-    "vkfft": {},
+    "vkfft": {"compute.backend": "vulkan", "compute.transform": "vkfft"},
+    "fused": {"compute.backend": "vulkan"},
 }
 
 

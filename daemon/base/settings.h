@@ -23,9 +23,12 @@ struct server_settings {
     struct text_list origins; /* as browsers write them: lower case, no default port, no slash */
 };
 
+enum transform_choice { TRANSFORM_AUTO, TRANSFORM_VKFFT };
+
 struct compute_settings {
     spectrad_backend backend;
     char *device; /* NULL for auto */
+    enum transform_choice transform;
     int64_t batch_wait_ns;
     uint64_t memory_bytes;
     struct folder_choice cache;

@@ -9,6 +9,12 @@ static const char *const backend_names[] = {
     NULL,
 };
 
+static const char *const transform_names[] = {
+    [TRANSFORM_AUTO] = "auto",
+    [TRANSFORM_VKFFT] = "vkfft",
+    NULL,
+};
+
 static const char *const sample_format_names[] = {
     [SPECTRAD_SAMPLE_F32] = "f32",
     [SPECTRAD_SAMPLE_S16] = "s16",
@@ -37,6 +43,8 @@ static const struct option_row compute_keys[] = {
      .help = "What computes", .words = backend_names},
     {"device", &option_name, SETTING(compute.device), "auto",
      .help = "Which of the compute devices"},
+    {"transform", &option_word, SETTING(compute.transform), "auto",
+     .help = "Whether Vulkan may use the fused shader, or always VkFFT", .words = transform_names},
     {"batch_wait", &option_duration, SETTING(compute.batch_wait_ns), "5ms",
      .help = "How long a ready window may wait to share a submission", .maximum = 60e9},
     {"memory", &option_bytes, SETTING(compute.memory_bytes), "2G",

@@ -13,8 +13,9 @@ enum {
     FULL_WINDOWED_SAMPLES = 1 << 26, /* 67 MB in and 134 MB out: far more than any cache */
     SOFTWARE_WINDOWED_SAMPLES = 1 << 21,
     REPEATS = 9,
-    SLICES = 16,
-    IN_FLIGHT = 3, /* one each for upload, compute and download */
+    SLICES = 4,
+    PASSES = 8, /* from host to host, in one unbroken stream */
+    IN_FLIGHT = 4,
     CHECKED_VALUES = 64,
 };
 
@@ -109,15 +110,17 @@ static bool run_on_device(const struct bench *bench, double *seconds, spectrad_e
 static bool run_from_host(const struct bench *bench, double *seconds, spectrad_error *error)
 {
     int64_t start_ns = monotonic_ns();
-    for (uint32_t i = 0; i < SLICES + IN_FLIGHT; i++) {
+    for (uint32_t i = 0; i < PASSES * SLICES + IN_FLIGHT; i++) {
+        uint32_t slice = i % SLICES;
         spectrad_batch *batch = bench->batches[i % IN_FLIGHT];
         if (i >= IN_FLIGHT && !spectrad_batch_collect(batch, SPECTRAD_FOREVER, error))
             return false;
-        if (i < SLICES && !submit_frames(bench, batch, false, bench->frames * i / SLICES,
-                                         bench->frames * (i + 1) / SLICES, error))
+        if (i < PASSES * SLICES &&
+            !submit_frames(bench, batch, false, bench->frames * slice / SLICES,
+                           bench->frames * (slice + 1) / SLICES, error))
             return false;
     }
-    *seconds = seconds_since(start_ns);
+    *seconds = seconds_since(start_ns) / PASSES;
     return true;
 }
 

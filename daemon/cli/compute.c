@@ -10,6 +10,7 @@ spectrad_context *compute_open(const struct compute_settings *settings, spectrad
         .backend = settings->backend,
         .device = settings->device,
         .budget = budget,
+        .flags = settings->transform == TRANSFORM_VKFFT ? SPECTRAD_CONTEXT_ALWAYS_VKFFT : 0,
     };
     if (!settings->cache.is_none) {
         params.cache_load = cache_folder_load;

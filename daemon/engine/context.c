@@ -34,7 +34,7 @@ spectrad_context *spectrad_context_create(const spectrad_context_params *given,
     spectrad_context common = {.backend = &vulkan_backend};
     spectrad_context_params *params = &common.params;
     if (!params_read(params, sizeof *params, given, error) ||
-        !params_check_flags(params->flags, 0, error))
+        !params_check_flags(params->flags, SPECTRAD_CONTEXT_ALWAYS_VKFFT, error))
         return NULL;
     if (!spectrad_backend_name(params->backend)) {
         fail(error, SPECTRAD_ERROR_INVALID, "%d is not a back end", params->backend);

@@ -1,9 +1,7 @@
 #include "engine/self_check.h"
 
 #include "base/error.h"
-
-#include <complex.h>
-#include <math.h>
+#include "engine/roots.h"
 
 /* The signal is a decay, which involves every sample, plus an impulse, which involves every bin.
  * Each adds about 1 to the spectrum. This looks for failure, not for the last digit. */
@@ -18,11 +16,6 @@ void self_check_signal(uint32_t size, float *samples)
 {
     for (uint32_t n = 0; n < size; n++)
         samples[n] = (float)(exp(-(double)n / size) / size + (n == impulse_position(size)));
-}
-
-static double complex root_of_unity(uint64_t power, uint32_t size)
-{
-    return cexp(-2 * M_PI * I * (double)(power % size) / size);
 }
 
 bool self_check_spectrum(uint32_t size, const float *spectrum, spectrad_error *error)

@@ -9,7 +9,8 @@ from harness import library
 def open_context(backend):
     """Makes a context on the back end under test."""
     def open_one(**options):
-        return library.Context(backend.get("compute.backend", "auto"), **options)
+        flags = library.ALWAYS_VKFFT if backend.get("compute.transform") == "vkfft" else 0
+        return library.Context(backend["compute.backend"], flags=flags, **options)
     return open_one
 
 

@@ -9,7 +9,7 @@ from harness import reference, signals
 from harness.library import Stft
 
 KINDS = {
-    "tiny": [2, 3, 4, 5],
+    "tiny": [2, 3, 4, 5, 6],
     "power of two": [16, 256, 2048, 8192],
     "radices up to 13": [400, 1001, 4800],
     "Rader by multiplication": [17, 62],

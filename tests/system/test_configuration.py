@@ -45,7 +45,7 @@ def test_the_defaults(spectrad):
         "server": {"listen": "127.0.0.1:8420", "public": "false", "hosts": "", "origins": ""},
         "compute": {
             "backend": "auto", "device": "auto", "batch_wait": "5ms", "memory": "2G",
-            "cache": "auto",
+            "transform": "auto", "cache": "auto",
         },
         "limits": {"clients": "4096", "analyses": "64", "work": "256"},
         "analysis": {

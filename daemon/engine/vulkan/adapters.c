@@ -72,12 +72,17 @@ static bool read_adapter(VkPhysicalDevice handle, struct adapter *adapter)
         .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES,
         .pNext = names_driver ? &driver : NULL,
     };
+    VkPhysicalDeviceSubgroupProperties subgroup = {
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES,
+        .pNext = &allocation,
+    };
     VkPhysicalDeviceProperties2 properties = {
         .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
-        .pNext = &allocation,
+        .pNext = &subgroup,
     };
     vkGetPhysicalDeviceProperties2(handle, &properties);
     adapter->max_allocation_bytes = allocation.maxMemoryAllocationSize;
+    adapter->subgroup_size = subgroup.subgroupSize;
     snprintf(adapter->driver, sizeof adapter->driver, "%s%s%s", driver.driverName,
              *driver.driverInfo ? " " : "", driver.driverInfo);
     return true;

@@ -10,6 +10,7 @@ struct adapter {
     VkPhysicalDeviceProperties properties;
     VkPhysicalDeviceMemoryProperties memory;
     VkDeviceSize max_allocation_bytes;
+    uint32_t subgroup_size; /* a hint for speed; no shader depends on it */
     uint32_t index;
     char driver[VK_MAX_DRIVER_NAME_SIZE + VK_MAX_DRIVER_INFO_SIZE];
 };

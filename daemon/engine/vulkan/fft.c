@@ -124,7 +124,7 @@ static void describe(VkFFTConfiguration *configuration, const struct fft_shape *
     configuration->FFTdim = 1;
     configuration->size[0] = shape->size;
     configuration->numberBatches = shape->rows;
-    configuration->performR2C = 1;
+    configuration->performR2C = shape->real;
     configuration->makeForwardPlanOnly = 1;
     configuration->disableMergeSequencesR2C = 1; /* rows that share a transform leak */
     configuration->useLUT = 1;                   /* a GPU's own sine and cosine cost a digit */

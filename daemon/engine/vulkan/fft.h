@@ -8,9 +8,10 @@
 void fft_compiler_retain(void);
 void fft_compiler_release(void);
 
-/* Independent real rows, transformed in place. A row takes size / 2 + 1 complex values. */
+/* Independent rows, transformed in place. A real row takes size / 2 + 1 complex values. */
 struct fft_shape {
     uint32_t size, rows;
+    bool real;
 };
 
 struct fft;

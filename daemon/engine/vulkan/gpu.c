@@ -89,14 +89,27 @@ static bool create_device(struct gpu *gpu, spectrad_error *error)
             .pQueuePriorities = priorities,
         };
     }
+    const char *extension = VK_KHR_BUFFER_DEVICE_ADDRESS_EXTENSION_NAME;
+    /* A device that has the extension has this feature of it. */
+    bool has_addresses = adapter_has_extension(&gpu->adapter, extension);
+    VkPhysicalDeviceBufferDeviceAddressFeatures addresses = {
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_BUFFER_DEVICE_ADDRESS_FEATURES,
+        .bufferDeviceAddress = VK_TRUE,
+    };
     VkDeviceCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+        .pNext = has_addresses ? &addresses : NULL,
+        .enabledExtensionCount = has_addresses,
+        .ppEnabledExtensionNames = &extension,
         .queueCreateInfoCount = gpu->family_count,
         .pQueueCreateInfos = queues,
     };
     if (!VK_CALL(gpu, error, vkCreateDevice, gpu->adapter.handle, &info, NULL, &gpu->device))
         return false;
     assign_queues(gpu, queue_counts);
+    if (has_addresses)
+        gpu->get_address = (PFN_vkGetBufferDeviceAddressKHR)vkGetDeviceProcAddr(
+            gpu->device, "vkGetBufferDeviceAddressKHR");
     return true;
 }
 

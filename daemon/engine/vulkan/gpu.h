@@ -34,6 +34,8 @@ struct gpu {
     VkDeviceSize max_binding_bytes; /* that can be bound from any offset */
     bool host_memory_is_local;      /* shaders can use host buffers without a copy */
 
+    PFN_vkGetBufferDeviceAddressKHR get_address; /* NULL if shaders cannot use addresses */
+
     VkDescriptorSetLayout set_layout;
     VkPipelineLayout pipeline_layout;
 };

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/macros.h"
+#include "engine/roots.h"
 #include "engine/self_check.h"
 #include "engine/vulkan/buffer.h"
 
@@ -20,7 +21,7 @@ enum { MAX_ROWS = 65535 };
 
 static uint64_t row_bytes(uint32_t fft_size)
 {
-    return 2 * sizeof(float) * (fft_size / 2 + 1);
+    return 2 * sizeof(float) * row_points(fft_size);
 }
 
 static struct span row_span(const struct rung *rung, uint32_t fft_size, uint32_t row)
@@ -51,6 +52,25 @@ static bool run_check(struct recorder *recorder, struct rung *rung, uint32_t fft
     return recorder_finish(recorder, error);
 }
 
+/* On the host, what spectrum.comp does on the device. */
+static bool check_row(uint32_t fft_size, const float complex *row, spectrad_error *error)
+{
+    if (!row_is_tangled(fft_size))
+        return self_check_spectrum(fft_size, (const float *)row, error);
+    uint32_t points = row_points(fft_size);
+    float complex *spectrum = calloc(points + 1, sizeof *spectrum);
+    if (!spectrum)
+        return fail_memory(error);
+    for (uint32_t bin = 0; bin <= points; bin++) {
+        double complex low = row[bin % points], high = conj(row[(points - bin) % points]);
+        spectrum[bin] =
+            (float complex)((low + high - I * root_of_unity(bin, fft_size) * (low - high)) / 2);
+    }
+    bool right = self_check_spectrum(fft_size, (const float *)spectrum, error);
+    free(spectrum);
+    return right;
+}
+
 static bool check_rung(struct gpu *gpu, struct rung *rung, uint32_t fft_size, spectrad_error *error)
 {
     struct recorder recorder;
@@ -58,11 +78,11 @@ static bool check_rung(struct gpu *gpu, struct rung *rung, uint32_t fft_size, sp
     bool ok = recorder_create(&recorder, gpu, QUEUE_PLANNING, error) &&
               block_create(gpu, &staging, BLOCK_STAGING, 2 * row_bytes(fft_size), error);
     if (ok) {
-        float *rows = staging.mapped;
-        self_check_signal(fft_size, rows);
+        const float complex *rows = staging.mapped;
+        self_check_signal(fft_size, staging.mapped);
         ok = run_check(&recorder, rung, fft_size, &staging, error) &&
-             self_check_spectrum(fft_size, rows, error) &&
-             self_check_spectrum(fft_size, rows + row_bytes(fft_size) / sizeof *rows, error);
+             check_row(fft_size, rows, error) &&
+             check_row(fft_size, rows + row_points(fft_size), error);
     }
     recorder_destroy(&recorder);
     block_destroy(gpu, &staging);
@@ -81,6 +101,7 @@ static struct shelf_item *create_rung(spectrad_context *context, const void *rec
                                       spectrad_error *error)
 {
     const struct fft_shape *shape = recipe;
+    struct fft_shape halved = {.size = shape->size / 2, .rows = shape->rows};
     struct gpu *gpu = gpu_of(context);
     struct rung *rung = calloc(1, sizeof *rung);
     if (!rung) {
@@ -91,7 +112,8 @@ static struct shelf_item *create_rung(spectrad_context *context, const void *rec
     rung->rows = shape->rows;
     uint64_t bytes = shape->rows * row_bytes(shape->size);
     if (block_create(gpu, &rung->block, BLOCK_DEVICE, bytes, error) &&
-        (rung->fft = fft_create(gpu, shape, &rung->block, error)) &&
+        (rung->fft =
+             fft_create(gpu, row_is_tangled(shape->size) ? &halved : shape, &rung->block, error)) &&
         check_rung(gpu, rung, shape->size, error))
         return &rung->item;
     destroy_rung(&rung->item);
@@ -147,7 +169,7 @@ bool ladder_prepare(struct ladder *ladder, uint64_t rows, spectrad_error *error)
     if (ladder->rungs[level])
         return true;
 
-    struct fft_shape shape = {ladder->fft_size, ladder->heights[level]};
+    struct fft_shape shape = {ladder->fft_size, ladder->heights[level], .real = true};
     struct shelf_key key = {{shape.size, shape.rows}};
     struct shelf_item *item = shelf_take(&ladder->gpu->common, &kind, &key, &shape, error);
     if (!item)

@@ -6,6 +6,18 @@
 
 enum { RUNGS = 4 };
 
+/* The complex values that a row takes. An even size is transformed as half as many complex points,
+ * and left tangled: VkFFT would do twice that work for one real row. */
+static inline uint32_t row_points(uint32_t fft_size)
+{
+    return fft_size % 2 == 0 && fft_size > 2 ? fft_size / 2 : fft_size / 2 + 1;
+}
+
+static inline bool row_is_tangled(uint32_t fft_size)
+{
+    return 2 * row_points(fft_size) == fft_size;
+}
+
 /* A checked plan with its rows, shared by all analyses of its size. */
 struct rung {
     struct shelf_item item;

@@ -42,7 +42,8 @@ static bool create_buffer(struct gpu *gpu, struct block *block, spectrad_error *
         .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
         .size = block->bytes,
         .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
-                 VK_BUFFER_USAGE_TRANSFER_DST_BIT,
+                 VK_BUFFER_USAGE_TRANSFER_DST_BIT |
+                 (gpu->get_address ? VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT : 0),
         .sharingMode =
             gpu->family_count > 1 ? VK_SHARING_MODE_CONCURRENT : VK_SHARING_MODE_EXCLUSIVE,
         .queueFamilyIndexCount = gpu->family_count,
@@ -56,8 +57,13 @@ static bool allocate(struct gpu *gpu, struct block *block, enum block_kind kind,
 {
     VkMemoryRequirements needs;
     vkGetBufferMemoryRequirements(gpu->device, block->buffer, &needs);
+    VkMemoryAllocateFlagsInfo addressed = {
+        .sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
+        .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT,
+    };
     VkMemoryAllocateInfo info = {
         .sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
+        .pNext = gpu->get_address ? &addressed : NULL,
         .allocationSize = needs.size,
     };
     if (!find_type(&gpu->adapter, needs.memoryTypeBits, choices[kind][0], &info.memoryTypeIndex) &&
@@ -86,9 +92,17 @@ bool block_create(struct gpu *gpu, struct block *block, enum block_kind kind, ui
             : fail(error, SPECTRAD_ERROR_LIMIT, "%s allows buffers of %ju MiB, not of %ju MiB",
                    gpu->common.device.name, (uintmax_t)(gpu->adapter.max_allocation_bytes / MIB),
                    (uintmax_t)divide_up(bytes, MIB));
-    if (!created)
+    if (!created) {
         block_destroy(gpu, block);
-    return created;
+        return false;
+    }
+    VkBufferDeviceAddressInfo info = {
+        .sType = VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO,
+        .buffer = block->buffer,
+    };
+    if (gpu->get_address)
+        block->address = gpu->get_address(gpu->device, &info);
+    return true;
 }
 
 void block_destroy(struct gpu *gpu, struct block *block)

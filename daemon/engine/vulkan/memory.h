@@ -14,6 +14,7 @@ struct block {
     VkBuffer buffer;
     VkDeviceMemory memory;
     VkDeviceSize bytes, charged_bytes;
+    VkDeviceAddress address; /* where the device has addresses */
     void *mapped;
 };
 

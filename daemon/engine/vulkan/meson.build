@@ -46,6 +46,7 @@ engine_sources += files(
   'batch.c',
   'buffer.c',
   'fft_heap.c',
+  'fused_plan.c',
   'gpu.c',
   'ladder.c',
   'memory.c',
@@ -57,5 +58,6 @@ engine_sources += files(
   'stft.c',
   'stft_record.c',
   'transfers.c',
+  'transform_fused.c',
   'transform_vkfft.c',
 )

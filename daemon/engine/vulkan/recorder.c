@@ -9,7 +9,7 @@ enum {
     SETS_PER_POOL = 64,
     GROUP_SIZE = 128,
     MAX_GROUPS = 65535, /* in one dimension, on every device */
-    COLUMNS_PER_INVOCATION = 16,
+    COLUMNS_PER_INVOCATION = 2,
 };
 
 bool recorder_create(struct recorder *recorder, struct gpu *gpu, enum queue_role role,
@@ -146,17 +146,21 @@ uint32_t span_lead_bytes(const struct recorder *recorder, struct span span)
     return (uint32_t)(span.offset % MAX(limits->minStorageBufferOffsetAlignment, 16));
 }
 
-struct grid flat_grid(uint64_t invocations)
+struct grid group_grid(uint64_t groups)
 {
-    uint64_t groups = MAX(1, divide_up(invocations, GROUP_SIZE));
     uint64_t y = divide_up(groups, MAX_GROUPS);
     return (struct grid){(uint32_t)divide_up(groups, y), (uint32_t)y};
+}
+
+struct grid flat_grid(uint64_t invocations)
+{
+    return group_grid(MAX(1, divide_up(invocations, GROUP_SIZE)));
 }
 
 uint32_t row_lanes_log2(uint32_t columns)
 {
     uint32_t log2 = 0;
-    while ((1U << log2) < GROUP_SIZE && (8U << log2) <= columns)
+    while ((1U << log2) < GROUP_SIZE && ((uint32_t)COLUMNS_PER_INVOCATION << log2) <= columns)
         log2++;
     return log2;
 }
@@ -231,17 +235,19 @@ static void write_set(struct recorder *recorder, VkDescriptorSet set, const stru
 
 void record_dispatch(struct recorder *recorder, const struct dispatch *dispatch)
 {
-    VkDescriptorSet set;
-    if (recorder->failed || !allocate_set(recorder, &set)) {
-        recorder->failed = true;
-        return;
-    }
-    write_set(recorder, set, dispatch->bindings);
-
     VkCommandBuffer commands = recorder->commands;
     VkPipelineLayout layout = recorder->gpu->pipeline_layout;
+    if (dispatch->bindings[0].block) {
+        VkDescriptorSet set;
+        if (recorder->failed || !allocate_set(recorder, &set)) {
+            recorder->failed = true;
+            return;
+        }
+        write_set(recorder, set, dispatch->bindings);
+        vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, layout, 0, 1, &set, 0,
+                                NULL);
+    }
     vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, dispatch->pipeline->handle);
-    vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, layout, 0, 1, &set, 0, NULL);
     vkCmdPushConstants(commands, layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, dispatch->argument_bytes,
                        dispatch->arguments);
     vkCmdDispatch(commands, dispatch->grid.x, dispatch->grid.y, 1);

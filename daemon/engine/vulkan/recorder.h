@@ -53,6 +53,7 @@ struct grid {
 };
 
 /* See grid.glsl. */
+struct grid group_grid(uint64_t groups); /* may add a few */
 struct grid flat_grid(uint64_t invocations);
 struct grid row_grid(uint32_t rows, uint32_t columns);
 uint32_t row_lanes_log2(uint32_t columns);

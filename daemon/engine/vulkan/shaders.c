@@ -5,6 +5,11 @@ static const uint32_t encode_words[] = {
 };
 const struct shader encode_shader = {encode_words, sizeof encode_words};
 
+static const uint32_t fused_words[] = {
+#include "fused.spv.inc"
+};
+const struct shader fused_shader = {fused_words, sizeof fused_words};
+
 static const uint32_t merge_words[] = {
 #include "merge.spv.inc"
 };

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/macros.h"
 #include "engine/stft_shape.h"
+#include "engine/vulkan/fused_plan.h"
 
 #include <stdlib.h>
 
@@ -66,7 +67,9 @@ static bool create_stages(struct gpu *gpu, struct gpu_stft *stft, spectrad_error
     if (shape->params.encoding == SPECTRAD_ENCODING_U8 &&
         !(stft->encode = pipeline_take(gpu, &encode, error)))
         return false;
-    stft->transform = vkfft_transform.create(gpu, &transform, error);
+    bool fuses = !(gpu->common.params.flags & SPECTRAD_CONTEXT_ALWAYS_VKFFT) &&
+                 fused_supports(gpu, shape->params.fft_size);
+    stft->transform = (fuses ? &fused_transform : &vkfft_transform)->create(gpu, &transform, error);
     return stft->transform;
 }
 
@@ -127,13 +130,15 @@ static uint64_t rows_of_piece(const struct gpu_stft *stft, uint32_t frames)
 bool vulkan_stft_prepare(spectrad_stft *common, uint32_t frames, spectrad_error *error)
 {
     struct gpu_stft *stft = (struct gpu_stft *)common;
-    return stft->transform->kind->prepare(stft->transform, rows_of_piece(stft, frames), error);
+    const struct transform_kind *kind = stft->transform->kind;
+    return !kind->prepare || kind->prepare(stft->transform, rows_of_piece(stft, frames), error);
 }
 
 bool vulkan_stft_is_prepared(const spectrad_stft *common, uint32_t frames)
 {
     const struct gpu_stft *stft = (const struct gpu_stft *)common;
-    return stft->transform->kind->is_prepared(stft->transform, rows_of_piece(stft, frames));
+    const struct transform_kind *kind = stft->transform->kind;
+    return !kind->is_prepared || kind->is_prepared(stft->transform, rows_of_piece(stft, frames));
 }
 
 bool stft_reserve(const struct stft_task *task, struct scratch *scratch, spectrad_error *error)

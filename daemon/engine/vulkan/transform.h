@@ -28,12 +28,16 @@ struct transform_kind {
     struct transform *(*create)(struct gpu *gpu, const struct transform_recipe *recipe,
                                 spectrad_error *error);
     void (*destroy)(struct transform *transform);
-    /* A row is one channel of one frame. Any thread may call these two. */
+    /* A row is one channel of one frame. Any thread may call these two, which
+     * are NULL if the number of rows makes no difference. */
     bool (*prepare)(struct transform *transform, uint64_t rows, spectrad_error *error);
     bool (*is_prepared)(const struct transform *transform, uint64_t rows);
     void (*record)(struct transform *transform, struct recorder *recorder,
                    const struct transform_piece *piece);
 };
+
+/* Powers of two that fit a workgroup, in one pass. */
+extern const struct transform_kind fused_transform;
 
 /* Any size, in three passes: our window shader, VkFFT, and our spectrum shader. */
 extern const struct transform_kind vkfft_transform;

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/macros.h"
+#include "engine/roots.h"
 #include "engine/vulkan/buffer.h"
 #include "engine/vulkan/ladder.h"
 
@@ -12,7 +13,7 @@ struct three_passes {
     struct transform_recipe recipe;
     struct ladder ladder;
     struct pipeline *window_pipeline, *spectrum_pipeline;
-    struct block window, sources;
+    struct block window, sources, roots;
 };
 
 static void destroy(struct transform *transform)
@@ -20,10 +21,30 @@ static void destroy(struct transform *transform)
     struct three_passes *passes = (struct three_passes *)transform;
     block_destroy(passes->ladder.gpu, &passes->window);
     block_destroy(passes->ladder.gpu, &passes->sources);
+    block_destroy(passes->ladder.gpu, &passes->roots);
     pipeline_return(&passes->window_pipeline);
     pipeline_return(&passes->spectrum_pipeline);
     ladder_clear(&passes->ladder);
     free(passes);
+}
+
+/* What one invocation of spectrum.comp takes: a bin, or a bin and its mirror. */
+static uint32_t spectrum_columns(uint32_t fft_size)
+{
+    return row_is_tangled(fft_size) ? fft_size / 4 + 1 : row_points(fft_size);
+}
+
+static bool make_roots(struct gpu *gpu, struct block *block, uint32_t fft_size,
+                       spectrad_error *error)
+{
+    size_t count = row_is_tangled(fft_size) ? spectrum_columns(fft_size) : 1;
+    float complex *roots = calloc(count, sizeof *roots);
+    if (!roots)
+        return fail_memory(error);
+    roots_fill(roots, count, 1, fft_size);
+    bool made = table_create(gpu, block, roots, count * sizeof *roots, error);
+    free(roots);
+    return made;
 }
 
 static struct transform *create(struct gpu *gpu, const struct transform_recipe *recipe,
@@ -45,6 +66,7 @@ static struct transform *create(struct gpu *gpu, const struct transform_recipe *
                      shape->params.window_size * sizeof *shape->window, error) &&
         table_create(gpu, &passes->sources, shape->sources,
                      shape->channels * sizeof *shape->sources, error) &&
+        make_roots(gpu, &passes->roots, shape->params.fft_size, error) &&
         (passes->window_pipeline = pipeline_take(gpu, &window, error)) &&
         (passes->spectrum_pipeline = pipeline_take(gpu, &spectrum, error)))
         return &passes->common;
@@ -72,9 +94,10 @@ static void record_window(const struct three_passes *passes, struct recorder *re
                           const struct transform_piece *piece, const struct flight *flight)
 {
     const struct stft_shape *shape = passes->recipe.shape;
+    uint32_t points = row_points(shape->params.fft_size);
     struct {
         uint32_t first_byte, stride, hop_bytes;
-        uint32_t channels, window_size, bins;
+        uint32_t channels, window_size, points;
         uint32_t first_row, rows, lanes_log2;
     } arguments = {
         .first_byte = span_lead_bytes(recorder, piece->samples),
@@ -82,10 +105,10 @@ static void record_window(const struct three_passes *passes, struct recorder *re
         .hop_bytes = piece->hop_bytes,
         .channels = shape->channels,
         .window_size = shape->params.window_size,
-        .bins = shape->bins,
+        .points = points,
         .first_row = flight->first_row,
         .rows = flight->rows,
-        .lanes_log2 = row_lanes_log2(shape->bins),
+        .lanes_log2 = row_lanes_log2(points),
     };
     struct dispatch dispatch = {
         .pipeline = passes->window_pipeline,
@@ -93,7 +116,7 @@ static void record_window(const struct three_passes *passes, struct recorder *re
                      whole(&passes->sources)},
         .arguments = &arguments,
         .argument_bytes = sizeof arguments,
-        .grid = row_grid(flight->rows, shape->bins),
+        .grid = row_grid(flight->rows, points),
     };
     record_dispatch(recorder, &dispatch);
 }
@@ -103,9 +126,10 @@ static void record_spectrum(const struct three_passes *passes, struct recorder *
 {
     const struct stft_shape *shape = passes->recipe.shape;
     uint32_t row_floats = shape->bins * (passes->recipe.form == FORM_COMPLEX ? 2 : 1);
+    uint32_t columns = spectrum_columns(shape->params.fft_size);
     struct {
         uint32_t first_value, form;
-        uint32_t fft_size, bins;
+        uint32_t fft_size, points, columns;
         uint32_t rows, lanes_log2;
         float edge_gain;
     } arguments = {
@@ -113,17 +137,18 @@ static void record_spectrum(const struct three_passes *passes, struct recorder *
             span_lead_bytes(recorder, piece->values) / 4 + flight->first_row * row_floats,
         .form = passes->recipe.form,
         .fft_size = shape->params.fft_size,
-        .bins = shape->bins,
+        .points = row_points(shape->params.fft_size),
+        .columns = columns,
         .rows = flight->rows,
-        .lanes_log2 = row_lanes_log2(shape->bins),
+        .lanes_log2 = row_lanes_log2(columns),
         .edge_gain = shape->edge_gain,
     };
     struct dispatch dispatch = {
         .pipeline = passes->spectrum_pipeline,
-        .bindings = {whole(&flight->rung->block), piece->values},
+        .bindings = {whole(&flight->rung->block), piece->values, whole(&passes->roots)},
         .arguments = &arguments,
         .argument_bytes = sizeof arguments,
-        .grid = row_grid(flight->rows, shape->bins),
+        .grid = row_grid(flight->rows, columns),
     };
     record_dispatch(recorder, &dispatch);
 }

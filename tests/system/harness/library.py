@@ -15,6 +15,7 @@ WINDOWS = ["hann", "hamming", "blackman", "blackmanharris", "nuttall", "flattop"
            "tukey"]
 SELECTIONS = ["all", "list", "mix", "side"]
 UNITS = ["dbfs", "psd", "amplitude", "complex"]
+ALWAYS_VKFFT = 1
 RESTART, FLUSH = 1, 2
 FOREVER = 2**64 - 1
 

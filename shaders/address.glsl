@@ -1,0 +1,22 @@
+// Buffers by address. From one address, constant indices cost nothing, where a descriptor costs a
+// sum and a bounds check for every access.
+
+layout(buffer_reference, buffer_reference_align = 4) readonly restrict buffer Words
+{
+    uint at[];
+};
+layout(buffer_reference, buffer_reference_align = 8) readonly restrict buffer Pairs
+{
+    vec2 at[];
+};
+layout(buffer_reference, buffer_reference_align = 4) writeonly restrict buffer Floats
+{
+    float at[];
+};
+
+uvec2 advanced(uvec2 address, uint bytes)
+{
+    uint carry;
+    uint low = uaddCarry(address.x, bytes, carry);
+    return uvec2(low, address.y + carry);
+}

@@ -59,8 +59,10 @@ typedef struct spectrad_error {
 /* ---- Devices and contexts ------------------------------------------------------------------ */
 
 typedef enum spectrad_backend {
-    SPECTRAD_BACKEND_AUTO = 0, /* the fastest that this machine and build have */
+    /* A hardware GPU, else the CPU back end, else software Vulkan; with a `device`, Vulkan. */
+    SPECTRAD_BACKEND_AUTO = 0,
     SPECTRAD_BACKEND_VULKAN = 1,
+    SPECTRAD_BACKEND_CPU = 2, /* FFTW; SPECTRAD_ERROR_UNSUPPORTED in a build without it */
 } spectrad_backend;
 
 typedef struct spectrad_device_info {

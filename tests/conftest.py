@@ -10,6 +10,7 @@ from harness import REPOSITORY, Sandbox, assert_no_reports  # noqa: E402
 BACKENDS = {
     "vkfft": {"compute.backend": "vulkan", "compute.transform": "vkfft"},
     "fused": {"compute.backend": "vulkan"},
+    "cpu": {"compute.backend": "cpu"},
 }
 
 

@@ -6,6 +6,7 @@
 static const char *const backend_names[] = {
     [SPECTRAD_BACKEND_AUTO] = "auto",
     [SPECTRAD_BACKEND_VULKAN] = "vulkan",
+    [SPECTRAD_BACKEND_CPU] = "cpu",
     NULL,
 };
 

@@ -11,6 +11,7 @@
 
 enum {
     FULL_WINDOWED_SAMPLES = 1 << 26, /* 67 MB in and 134 MB out: far more than any cache */
+    CPU_WINDOWED_SAMPLES = 1 << 23,
     SOFTWARE_WINDOWED_SAMPLES = 1 << 21,
     REPEATS = 9,
     SLICES = 4,
@@ -219,11 +220,13 @@ static bool time_median(const struct bench *bench,
 bool bench_stft(spectrad_context *context, uint32_t size, struct stft_timing *timing,
                 spectrad_error *error)
 {
-    bool software = spectrad_context_device(context)->software;
+    const spectrad_device_info *device = spectrad_context_device(context);
+    bool on_gpu = device->backend == SPECTRAD_BACKEND_VULKAN && !device->software;
+    uint32_t on_processor = device->software ? SOFTWARE_WINDOWED_SAMPLES : CPU_WINDOWED_SAMPLES;
     struct bench bench = {
         .size = size,
         .hop_samples = (size + 2) / 4,
-        .frames = (software ? SOFTWARE_WINDOWED_SAMPLES : FULL_WINDOWED_SAMPLES) / size,
+        .frames = (on_gpu ? FULL_WINDOWED_SAMPLES : on_processor) / size,
         .bins = size / 2 + 1,
     };
     *timing = (struct stft_timing){
@@ -232,7 +235,7 @@ bool bench_stft(spectrad_context *context, uint32_t size, struct stft_timing *ti
         .frames = bench.frames,
     };
     bool done = open_bench(&bench, context, error) && check_both_ways(&bench, error) &&
-                (software || warm_up(&bench, error)) &&
+                (!on_gpu || warm_up(&bench, error)) &&
                 time_median(&bench, run_on_device, &timing->device_seconds, error) &&
                 time_median(&bench, run_from_host, &timing->host_seconds, error);
     if (done)

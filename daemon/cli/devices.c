@@ -5,6 +5,8 @@
 #include "base/macros.h"
 #include "cli/commands.h"
 
+#include <string.h>
+
 static void add_input(const struct capture_device *device, void *list)
 {
     json_array_append_new(
@@ -40,7 +42,7 @@ static void list_compute_devices(json_t *list)
 {
     spectrad_error error;
     if (!spectrad_list_devices(add_compute_device, list, &error))
-        log_warning("cannot list the compute devices: %s", error.message);
+        log_warning("cannot list all compute devices: %s", error.message);
     else if (json_array_size(list) == 0)
         log_warning("no compute device was found; install your GPU's Vulkan driver, or "
                     "mesa-vulkan-drivers to compute without a GPU");
@@ -68,6 +70,10 @@ static void print_input(const json_t *device)
 
 static void print_compute_device(const json_t *device)
 {
+    if (!strcmp(text_of(device, "backend"), spectrad_backend_name(SPECTRAD_BACKEND_CPU))) {
+        printf("  backend = cpu: %s (%s)\n", text_of(device, "name"), text_of(device, "driver"));
+        return;
+    }
     printf("  %.0f: %s (%s, %s, %.0f MiB%s)\n", number_of(device, "index"), text_of(device, "name"),
            text_of(device, "backend"), text_of(device, "driver"), number_of(device, "memory") / MIB,
            json_is_true(json_object_get(device, "software")) ? ", software" : "");

@@ -83,7 +83,9 @@ struct backend {
     bool (*batch_collect)(spectrad_batch *batch, uint64_t timeout_ns, spectrad_error *error);
 };
 
+/* Given SPECTRAD_BACKEND_AUTO, the Vulkan back end refuses a software device. */
 extern const struct backend vulkan_backend;
+extern const struct backend cpu_backend; /* with HAVE_FFTW */
 
 /* Fails for a missing context, and for one whose device is lost. */
 bool context_check(const spectrad_context *context, spectrad_error *error);

@@ -5,6 +5,12 @@
 
 ASSERT_NO_TAIL_PADDING(spectrad_context_params, flags);
 
+#ifdef HAVE_FFTW
+static const struct backend *const cpu_if_built = &cpu_backend;
+#else
+static const struct backend *const cpu_if_built = NULL;
+#endif
+
 const char *spectrad_version(void)
 {
     return SPECTRAD_VERSION;
@@ -17,6 +23,8 @@ const char *spectrad_backend_name(spectrad_backend backend)
         return "auto";
     case SPECTRAD_BACKEND_VULKAN:
         return "vulkan";
+    case SPECTRAD_BACKEND_CPU:
+        return "cpu";
     }
     return NULL;
 }
@@ -25,13 +33,39 @@ bool spectrad_list_devices(spectrad_device_visitor *visit, void *user, spectrad_
 {
     if (!visit)
         return fail(error, SPECTRAD_ERROR_INVALID, "the visitor is NULL");
-    return vulkan_backend.list_devices(visit, user, error);
+    bool listed = vulkan_backend.list_devices(visit, user, error);
+    return (!cpu_if_built || cpu_if_built->list_devices(visit, user, error)) && listed;
+}
+
+static spectrad_context *open_backend(spectrad_context common, spectrad_backend which,
+                                      const char *device, spectrad_error *error)
+{
+    common.params.backend = which;
+    common.backend = which == SPECTRAD_BACKEND_CPU ? cpu_if_built : &vulkan_backend;
+    if (common.backend)
+        return common.backend->context_create(&common, device, error);
+    fail(error, SPECTRAD_ERROR_UNSUPPORTED,
+         "this build has no back end cpu; choose auto or vulkan, or install FFTW and build with "
+         "-Dfftw=enabled");
+    return NULL;
+}
+
+static spectrad_context *choose_backend(const spectrad_context *common, const char *device,
+                                        spectrad_error *error)
+{
+    if (common->params.backend != SPECTRAD_BACKEND_AUTO)
+        return open_backend(*common, common->params.backend, device, error);
+    /* Whoever names a device gets it or an error, and never the processor in silence. */
+    if (device || !cpu_if_built)
+        return open_backend(*common, SPECTRAD_BACKEND_VULKAN, device, error);
+    spectrad_context *gpu = open_backend(*common, SPECTRAD_BACKEND_AUTO, NULL, NULL);
+    return gpu ? gpu : open_backend(*common, SPECTRAD_BACKEND_CPU, NULL, error);
 }
 
 spectrad_context *spectrad_context_create(const spectrad_context_params *given,
                                           spectrad_error *error)
 {
-    spectrad_context common = {.backend = &vulkan_backend};
+    spectrad_context common = {0};
     spectrad_context_params *params = &common.params;
     if (!params_read(params, sizeof *params, given, error) ||
         !params_check_flags(params->flags, SPECTRAD_CONTEXT_ALWAYS_VKFFT, error))
@@ -48,7 +82,7 @@ spectrad_context *spectrad_context_create(const spectrad_context_params *given,
     const char *device = params->device && *params->device ? params->device : NULL;
     params->device = NULL;
 
-    spectrad_context *context = common.backend->context_create(&common, device, error);
+    spectrad_context *context = choose_backend(&common, device, error);
     if (!context)
         spectrad_budget_destroy(&params->budget);
     return context;

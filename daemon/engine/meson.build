@@ -15,6 +15,10 @@ engine_sources = files(
   'window.c',
 )
 subdir('vulkan')
+fftw = dependency('fftw3f', required: get_option('fftw'))
+if fftw.found()
+  subdir('cpu')
+endif
 
 # The daemon links it statically, so that the program runs from wherever it is copied.
 engine_lib = static_library(

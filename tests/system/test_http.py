@@ -52,7 +52,7 @@ def test_status_follows_sources_clients_and_work(spectrad):
     daemon = spectrad.serve(config=config)
     status = daemon.status()
     assert status["version"] in spectrad.run("--version", config=None).stdout
-    assert status["compute"]["backend"] == "vulkan"
+    assert status["compute"]["backend"] == "cpu"
     assert status["compute"]["device"] in daemon.log
     assert status["compute"]["software"] is ("software Vulkan" in daemon.log)
     assert (status["compute"]["frames"], status["clients"], status["analyses"]) == (0, 0, 0)

@@ -5,7 +5,7 @@ packages_for_build() {
     echo gcc g++ libc6-dev meson ninja-build pkg-config \
         libvulkan-dev glslang-dev glslang-tools spirv-tools mesa-vulkan-drivers \
         portaudio19-dev libasound2-dev libasound2-plugins libsndfile1-dev \
-        libwebsockets-dev libjansson-dev
+        libwebsockets-dev libjansson-dev libfftw3-dev
     # Left to itself, apt satisfies PortAudio with JACK 1, and removes JACK 2 and its users for it.
     is_installed libjack0 || echo libjack-jackd2-dev
 }
@@ -43,6 +43,7 @@ needs_for_build() {
   glslang and SPIRV-Tools: programs, libraries and headers
   VkFFT 1.3.4, or git and the internet for Meson to fetch it
   with their headers: PortAudio, ALSA, libsndfile, libwebsockets and jansson
+  for the CPU back end, FFTW in single precision, with its header
 END
 }
 

@@ -168,6 +168,8 @@ static bool open_gpu(struct gpu *gpu, const char *device, spectrad_error *error)
         !adapter_choose(gpu->instance, device, &gpu->adapter, error))
         return false;
     gpu->common.device = adapter_describe(&gpu->adapter);
+    if (gpu->common.device.software && gpu->common.params.backend == SPECTRAD_BACKEND_AUTO)
+        return fail(error, SPECTRAD_ERROR_NOT_FOUND, "there is no hardware GPU");
     read_limits(gpu);
     return create_device(gpu, error) && create_layouts(gpu, error);
 }

@@ -9,7 +9,7 @@ from .sandbox import BINARY
 
 CODES = ["ok", "invalid", "unsupported", "not_found", "limit", "host_memory", "device_memory",
          "device_lost", "timeout", "self_check", "system"]
-BACKENDS = ["auto", "vulkan"]
+BACKENDS = ["auto", "vulkan", "cpu"]
 FORMATS = ["f32", "s16", "s24", "s32"]
 WINDOWS = ["hann", "hamming", "blackman", "blackmanharris", "nuttall", "flattop", "rect", "kaiser",
            "tukey"]

@@ -58,9 +58,13 @@ class Sandbox(contextlib.ExitStack):
         return result
 
     def serve(self, *args, config="", settings=None, env=None):
-        """Starts a daemon on a free port and waits until it listens."""
+        """Starts a daemon on a free port and waits until it listens.
+
+        It computes on the CPU back end unless `settings` names another (None: names none).
+        """
         config_path = self._write_config(config)
-        settings = {"server.listen": "127.0.0.1:0", **(settings or {})}
+        settings = {"server.listen": "127.0.0.1:0", "compute.backend": "cpu", **(settings or {})}
+        settings = {key: value for key, value in settings.items() if value is not None}
         daemon = Daemon(
             self._command(args, config_path, settings), self.directory, self.environment(env),
             self.directory / f"daemon-{next(self._numbers)}.log", config_path,

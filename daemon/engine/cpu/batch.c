@@ -1,0 +1,167 @@
+#include "engine/cpu/batch.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/macros.h"
+#include "engine/budget.h"
+#include "engine/cpu/denormals.h"
+#include "engine/cpu/pool.h"
+#include "engine/cpu/runner.h"
+#include "engine/cpu/stft_task.h"
+
+#include <stdlib.h>
+
+/* Less work than this is not shared among threads. */
+static const double small_work = 2 * WORK_PER_THREAD;
+
+/* For all threads together. A huge transform gets fewer threads instead of more memory. */
+static const uint64_t most_scratch_bytes = 256 * MIB;
+
+enum { MAX_SIDE_BY_SIDE = 256 };
+
+struct cpu_batch {
+    spectrad_batch common;
+    struct runner_job job;
+    struct region scratch;
+    uint64_t elapsed_ns;
+};
+
+/* Small tasks, which get one thread each. */
+struct small_tasks {
+    const struct stft_task *first;
+    size_t count;
+    double work;
+    size_t scratch_bytes; /* of the one that needs most */
+    unsigned char *scratch;
+};
+
+static struct cpu_batch *batch_of(spectrad_batch *common)
+{
+    return (struct cpu_batch *)common;
+}
+
+static size_t scratch_bytes_of(const struct stft_task *task)
+{
+    return cpu_stft_of(task->work.stft)->scratch.bytes;
+}
+
+/* The small tasks from `first` on, as far as none needs the carry of another. */
+static struct small_tasks gather_small(const struct stft_task *first, size_t available)
+{
+    struct small_tasks small = {.first = first};
+    for (; small.count < MIN(available, MAX_SIDE_BY_SIDE); small.count++) {
+        const struct stft_task *task = &first[small.count];
+        double work = stft_task_work(task);
+        bool fits = work < small_work;
+        for (size_t i = 0; fits && i < small.count; i++)
+            fits = first[i].work.stft != task->work.stft;
+        if (!fits)
+            break;
+        small.work += work;
+        small.scratch_bytes = MAX(small.scratch_bytes, scratch_bytes_of(task));
+    }
+    return small;
+}
+
+static void run_small(void *user, size_t index, unsigned worker)
+{
+    const struct small_tasks *small = user;
+    struct crew alone = {.workers = 1, .scratch = small->scratch + worker * small->scratch_bytes};
+    stft_task_run(&small->first[index], &alone);
+}
+
+static void run_tasks(struct cpu_batch *batch, unsigned threads)
+{
+    int64_t start_ns = monotonic_ns();
+    struct pool *pool = processor_of(batch->common.context)->pool;
+    for (size_t done = 0; done < batch->common.task_count;) {
+        const struct stft_task *task = &batch->common.tasks[done];
+        struct small_tasks small = gather_small(task, batch->common.task_count - done);
+        size_t pitch = MAX(small.scratch_bytes, scratch_bytes_of(task));
+        unsigned workers = (unsigned)MIN(threads, batch->scratch.bytes / pitch);
+        if (small.count > 0) {
+            small.scratch = batch->scratch.data;
+            workers = (unsigned)MIN(workers, small.work / WORK_PER_THREAD);
+            pool_for(pool, small.count, workers, run_small, &small);
+        } else {
+            stft_task_run(task, &(struct crew){pool, workers, batch->scratch.data, pitch});
+        }
+        done += MAX(1, small.count);
+    }
+    batch->elapsed_ns = (uint64_t)(monotonic_ns() - start_ns);
+}
+
+static void run_job(struct runner_job *job)
+{
+    struct cpu_batch *batch = CONTAINER_OF(job, struct cpu_batch, job);
+    run_tasks(batch, processor_of(batch->common.context)->threads);
+}
+
+spectrad_batch *cpu_batch_create(const spectrad_batch *common, spectrad_error *error)
+{
+    struct cpu_batch *batch = calloc(1, sizeof *batch);
+    if (!batch) {
+        fail_memory(error);
+        return NULL;
+    }
+    batch->common = *common;
+    batch->job.run = run_job;
+    return &batch->common;
+}
+
+void cpu_batch_destroy(spectrad_batch *common)
+{
+    region_destroy(common->context, &batch_of(common)->scratch);
+    free(common);
+}
+
+bool cpu_batch_reserve(spectrad_batch *common, const struct stft_task *task, spectrad_error *error)
+{
+    struct cpu_batch *batch = batch_of(common);
+    spectrad_context *context = common->context;
+    size_t each = scratch_bytes_of(task);
+    uint64_t room = MIN(most_scratch_bytes, budget_limit(context->params.budget) / 8);
+    size_t wanted = each * MAX(1, MIN(processor_of(context)->threads, room / each));
+    if (batch->scratch.bytes >= wanted)
+        return true;
+
+    /* When memory is short, one thread's worth will do. */
+    struct region larger;
+    if (!region_create(context, &larger, wanted, NULL)) {
+        if (batch->scratch.bytes >= each)
+            return true;
+        if (!region_create(context, &larger, each, error))
+            return false;
+    }
+    region_destroy(context, &batch->scratch);
+    batch->scratch = larger;
+    return true;
+}
+
+bool cpu_batch_submit(spectrad_batch *common, spectrad_error *error)
+{
+    (void)error;
+    struct runner *runner = processor_of(common->context)->runner;
+    double work = 0;
+    for (size_t i = 0; i < common->task_count; i++)
+        work += stft_task_work(&common->tasks[i]);
+
+    /* Even a small batch must not overtake one that holds earlier frames of its analyses. */
+    if (work >= small_work || !runner_is_idle(runner)) {
+        runner_submit(runner, &batch_of(common)->job);
+        return true;
+    }
+    uint64_t mode = denormals_flush();
+    run_tasks(batch_of(common), 1);
+    denormals_restore(mode);
+    return true;
+}
+
+bool cpu_batch_collect(spectrad_batch *common, uint64_t timeout_ns, spectrad_error *error)
+{
+    struct cpu_batch *batch = batch_of(common);
+    if (!runner_wait(processor_of(common->context)->runner, &batch->job, timeout_ns))
+        return fail(error, SPECTRAD_ERROR_TIMEOUT, "the batch is not finished yet");
+    common->compute_ns = batch->elapsed_ns;
+    return true;
+}

@@ -1,0 +1,224 @@
+#include "engine/cpu/fft.h"
+
+#include "base/error.h"
+#include "base/macros.h"
+#include "engine/budget.h"
+#include "engine/cpu/memory.h"
+#include "engine/cpu/processor.h"
+#include "engine/plan_cache.h"
+#include "engine/planner_lock.h"
+#include "engine/self_check.h"
+
+#include <fftw3.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* FFTW times its candidates for so long, and then settles for its estimate. It looks at the clock
+ * only between candidates, so large sizes are never timed. */
+static const double planning_seconds = 0.15;
+enum { MAX_TIMED_SIZE = 16384 };
+
+struct real_fft {
+    struct shelf_item item;
+    const struct spectrum_kernels *kernels;
+    uint32_t size;
+    fftwf_plan plan;
+    uint64_t plan_bytes;
+
+    /* An even size is a complex transform of half the length, which FFTW vectorises better than a
+     * real one, and our own last pass, which gives power at once. Otherwise `pairs` is 0. */
+    struct untangling untangling;
+    struct region turns;
+};
+
+const char *fft_library_version(void)
+{
+    return fftwf_version;
+}
+
+size_t real_fft_row_floats(uint32_t size)
+{
+    return round_up(size + 2, MAX_LANES);
+}
+
+static void execute(const struct real_fft *fft, float *row, float *output)
+{
+    if (!fft->untangling.pairs) {
+        fftwf_execute_dft_r2c(fft->plan, row, (fftwf_complex *)output);
+        return;
+    }
+    fftwf_execute_dft(fft->plan, (fftwf_complex *)row, (fftwf_complex *)output);
+    memcpy(output + fft->size, output, sizeof(fftwf_complex));
+}
+
+void real_fft_spectrum(const struct real_fft *fft, float *row, float *spare)
+{
+    execute(fft, row, spare);
+    if (fft->untangling.pairs)
+        fft->kernels->untangle(&fft->untangling, spare, row);
+    else
+        memcpy(row, spare, (fft->size / 2 + 1) * sizeof(fftwf_complex));
+}
+
+void real_fft_power(const struct real_fft *fft, float *row, float *spare)
+{
+    execute(fft, row, spare);
+    if (fft->untangling.pairs)
+        fft->kernels->untangle_power(&fft->untangling, spare, row);
+    else
+        fft->kernels->power(spare, fft->size / 2 + 1, row);
+}
+
+/* FFTW does not say what a plan holds: twiddle factors, and for a large prime factor the tables
+ * and buffers of a convolution. */
+static bool charge_plan(struct real_fft *fft, spectrad_error *error)
+{
+    uint64_t rough_part = fft->size;
+    for (uint32_t factor = 2; factor <= 13; factor++) {
+        while (rough_part % factor == 0)
+            rough_part /= factor;
+    }
+    uint64_t bytes = 4 * KIB + (fft->size + 8 * rough_part) * sizeof(fftwf_complex);
+    if (!budget_charge(fft->item.context->params.budget, bytes, error))
+        return false;
+    fft->plan_bytes = bytes;
+    return true;
+}
+
+static bool prepare_untangling(struct real_fft *fft, spectrad_error *error)
+{
+    size_t pairs = fft->size / 2, count = round_up(pairs / 2 + 1, MAX_LANES);
+    if (fft->size % 2 || pairs / 2 < MAX_LANES)
+        return true;
+    if (!region_create(fft->item.context, &fft->turns, 2 * count * sizeof(float), error))
+        return false;
+    float *real = fft->turns.data, *imaginary = real + count;
+    for (size_t k = 0; k < count; k++) {
+        double angle = -M_PI * (double)k / (double)pairs;
+        real[k] = (float)(cos(angle) / 2);
+        imaginary[k] = (float)(sin(angle) / 2);
+    }
+    fft->untangling = (struct untangling){pairs, real, imaginary};
+    return true;
+}
+
+static fftwf_plan ask_planner(const struct real_fft *fft, float *row, float *spare, unsigned effort)
+{
+    unsigned flags = effort | FFTW_DESTROY_INPUT;
+    if (fft->untangling.pairs)
+        return fftwf_plan_dft_1d((int)fft->untangling.pairs, (fftwf_complex *)row,
+                                 (fftwf_complex *)spare, FFTW_FORWARD, flags);
+    return fftwf_plan_dft_r2c_1d((int)fft->size, row, (fftwf_complex *)spare, flags);
+}
+
+/* Returns the wisdom of this plan alone. Wisdom is the whole process's, so what the process had is
+ * set aside meanwhile: neither it nor the cache's entries grow with each size. */
+static char *plan_by_timing(struct real_fft *fft, float *row, float *spare, const char *known)
+{
+    char *others = fftwf_export_wisdom_to_string();
+    fftwf_forget_wisdom();
+    if (known)
+        fftwf_import_wisdom_from_string(known); /* which changes nothing if it fails */
+    fftwf_set_timelimit(planning_seconds);
+    fft->plan = ask_planner(fft, row, spare, FFTW_MEASURE);
+    fftwf_set_timelimit(FFTW_NO_TIMELIMIT);
+    char *learnt = fftwf_export_wisdom_to_string();
+    fftwf_forget_wisdom();
+    if (others)
+        fftwf_import_wisdom_from_string(others);
+    free(others);
+    return learnt;
+}
+
+static bool check_plan(const struct real_fft *fft, float *row, float *spare, spectrad_error *error)
+{
+    if (!fft->plan)
+        return fail(error, SPECTRAD_ERROR_UNSUPPORTED, "FFTW has no plan for size %u", fft->size);
+    self_check_signal(fft->size, row);
+    real_fft_spectrum(fft, row, spare);
+    return self_check_spectrum(fft->size, row, error);
+}
+
+static char *load_wisdom(const spectrad_context *context, const char *description)
+{
+    size_t bytes = 0;
+    char *wisdom = plan_cache_load(context, description, &bytes);
+    if (wisdom && bytes > 0 && wisdom[bytes - 1] == '\0')
+        return wisdom;
+    free(wisdom);
+    return NULL;
+}
+
+static bool make_plan(struct real_fft *fft, float *row, float *spare, spectrad_error *error)
+{
+    char description[32];
+    snprintf(description, sizeof description, "fftw real %u", fft->size);
+    bool timed = fft->size <= MAX_TIMED_SIZE;
+    char *known = timed ? load_wisdom(fft->item.context, description) : NULL;
+    char *learnt = NULL;
+    planner_lock();
+    if (timed)
+        learnt = plan_by_timing(fft, row, spare, known);
+    else
+        fft->plan = ask_planner(fft, row, spare, FFTW_ESTIMATE);
+    planner_unlock();
+
+    bool right = check_plan(fft, row, spare, error);
+    /* The order of the lines varies, so only their length tells of news. */
+    if (right && learnt && (!known || strlen(learnt) != strlen(known)))
+        plan_cache_store(fft->item.context, description, learnt, strlen(learnt) + 1);
+    free(learnt);
+    free(known);
+    return right;
+}
+
+static void destroy_fft(struct shelf_item *item)
+{
+    struct real_fft *fft = (struct real_fft *)item;
+    if (fft->plan) {
+        planner_lock();
+        fftwf_destroy_plan(fft->plan);
+        planner_unlock();
+    }
+    budget_refund(item->context->params.budget, fft->plan_bytes);
+    region_destroy(item->context, &fft->turns);
+    free(fft);
+}
+
+static struct shelf_item *create_fft(spectrad_context *context, const void *recipe,
+                                     spectrad_error *error)
+{
+    struct real_fft *fft = calloc(1, sizeof *fft);
+    if (!fft) {
+        fail_memory(error);
+        return NULL;
+    }
+    fft->item.context = context;
+    fft->kernels = processor_of(context)->kernels.spectra;
+    fft->size = *(const uint32_t *)recipe;
+
+    size_t floats = real_fft_row_floats(fft->size);
+    struct region rows = {0};
+    bool made = charge_plan(fft, error) && prepare_untangling(fft, error) &&
+                region_create(context, &rows, 2 * floats * sizeof(float), error) &&
+                make_plan(fft, rows.data, (float *)rows.data + floats, error);
+    region_destroy(context, &rows);
+    if (made)
+        return &fft->item;
+    destroy_fft(&fft->item);
+    return NULL;
+}
+
+struct real_fft *real_fft_take(spectrad_context *context, uint32_t size, spectrad_error *error)
+{
+    static const struct shelf_kind kind = {create_fft, destroy_fft};
+    return (struct real_fft *)shelf_take(context, &kind, &(struct shelf_key){{size}}, &size, error);
+}
+
+void real_fft_return(struct real_fft **fft)
+{
+    shelf_return((struct shelf_item *)*fft);
+    *fft = NULL;
+}

@@ -1,0 +1,43 @@
+/* An analysis on the processor. stft.c makes it, stft_task.c cuts its work into tiles of channels
+ * and frames for the threads, and stft_tile.c computes one tile. */
+#pragma once
+
+#include "engine/cpu/memory.h"
+#include "engine/cpu/processor.h"
+
+#include <pthread.h>
+
+/* The byte offsets of one thread's working arrays, after the row that it transforms. */
+struct scratch_layout {
+    size_t spare, samples, totals, bytes;
+};
+
+struct cpu_stft {
+    spectrad_stft common;
+    struct kernels kernels;
+    struct real_fft *fft;
+    struct region window; /* the shape's, aligned */
+
+    uint32_t tile_channels; /* at most */
+    uint32_t run_frames;    /* whose samples are converted at a time */
+    size_t sample_pitch;    /* floats from one channel's converted samples to the next's */
+    struct scratch_layout scratch;
+
+    /* A channel's totals are the largest powers of a group so far, or their sums as doubles. */
+    size_t totals_bytes; /* of one channel; 0 if frames are not merged */
+    struct region carry; /* the totals of the unfinished group */
+    pthread_mutex_t carry_lock;
+};
+
+static inline struct cpu_stft *cpu_stft_of(spectrad_stft *stft)
+{
+    return (struct cpu_stft *)stft;
+}
+
+static inline unsigned char *carried_totals(const struct cpu_stft *stft, uint32_t channel)
+{
+    return (unsigned char *)stft->carry.data + channel * stft->totals_bytes;
+}
+
+spectrad_stft *cpu_stft_create(const spectrad_stft *common, spectrad_error *error);
+void cpu_stft_destroy(spectrad_stft *common);

@@ -1,0 +1,233 @@
+#include "engine/cpu/stft_tile.h"
+
+#include "base/macros.h"
+#include "engine/cpu/fft.h"
+#include "engine/stft_shape.h"
+
+#include <string.h>
+
+enum { MIX_SAMPLES = 256 };
+
+static float *scratch_floats(const struct tile *tile, size_t offset)
+{
+    return (float *)(tile->scratch + offset);
+}
+
+static float *converted_samples(const struct tile *tile, uint32_t channel)
+{
+    return scratch_floats(tile, tile->stft->scratch.samples) + channel * tile->stft->sample_pitch;
+}
+
+static struct samples input_at(const struct tile *tile, uint64_t sample, uint32_t source)
+{
+    const spectrad_stft_work *work = &tile->task->work;
+    spectrad_sample_format format = work->stft->shape.params.sample_format;
+    const unsigned char *start = (const unsigned char *)work->input->data + work->input_offset;
+    return (struct samples){
+        .first = start + sample * work->input_stride + source * spectrad_sample_bytes(format),
+        .end = start + tile->task->input_bytes,
+        .stride = work->input_stride,
+        .format = format,
+    };
+}
+
+/* At most MIX_SAMPLES. The sums are doubles, so that thousands of channels keep their digits. */
+static void mix(const struct tile *tile, uint64_t first_sample, size_t count, float *mixed)
+{
+    const struct kernels *kernels = &tile->stft->kernels;
+    const spectrad_stft_params *params = &tile->stft->common.shape.params;
+    bool side = params->select == SPECTRAD_SELECT_SIDE;
+    uint32_t sources = side ? 2 : params->channel_count;
+    _Alignas(CACHE_LINE_BYTES) float rows[MAX_LANES * MIX_SAMPLES];
+    _Alignas(CACHE_LINE_BYTES) double sums[MIX_SAMPLES] = {0};
+    for (uint32_t source = 0; source < sources; source += MAX_LANES) {
+        uint32_t channels = MIN(MAX_LANES, sources - source);
+        struct samples input = input_at(tile, first_sample, source);
+        kernels->samples->split(&input, channels, count, rows, MIX_SAMPLES);
+        for (size_t n = 0; side && n < count; n++)
+            rows[MIX_SAMPLES + n] *= -1;
+        for (size_t channel = 0; channel < channels; channel++)
+            kernels->spectra->add(rows + channel * MIX_SAMPLES, count, sums);
+    }
+    kernels->spectra->scale_sums(sums, count, 1.0 / sources, mixed);
+}
+
+/* Fills each channel's converted samples from `position` on. */
+static void convert(const struct tile *tile, uint64_t first_sample, size_t count, size_t position)
+{
+    const struct cpu_stft *stft = tile->stft;
+    if (stft_mixes(&stft->common.shape)) {
+        for (size_t done = 0; done < count; done += MIX_SAMPLES)
+            mix(tile, first_sample + done, MIN(MIX_SAMPLES, count - done),
+                converted_samples(tile, 0) + position + done);
+        return;
+    }
+    const uint32_t *sources = stft->common.shape.sources + tile->first_channel;
+    for (uint32_t channel = 0, neighbours; channel < tile->channels; channel += neighbours) {
+        neighbours = 1;
+        while (channel + neighbours < tile->channels &&
+               sources[channel + neighbours] == sources[channel] + neighbours)
+            neighbours++;
+        struct samples input = input_at(tile, first_sample, sources[channel]);
+        stft->kernels.samples->split(&input, neighbours, count,
+                                     converted_samples(tile, channel) + position,
+                                     stft->sample_pitch);
+    }
+}
+
+/* Makes the converted samples those of a run of frames, keeping what the run before shares. */
+static void load_run(const struct tile *tile, uint32_t first_frame, uint32_t frames)
+{
+    const struct stft_shape *shape = &tile->stft->common.shape;
+    uint64_t window = shape->params.window_size, hop = shape->params.hop_samples;
+    size_t kept = first_frame > tile->first_frame && hop < window ? window - hop : 0;
+    for (uint32_t channel = 0; kept && channel < tile->channels; channel++) {
+        float *samples = converted_samples(tile, channel);
+        memmove(samples, samples + tile->stft->run_frames * hop, kept * sizeof(float));
+    }
+    convert(tile, first_frame * hop + kept, stft_span_samples(shape, frames) - kept, kept);
+}
+
+/* Returns the frame's power in each bin, or its complex spectrum if that is the unit. */
+static const float *transform(const struct tile *tile, const float *samples)
+{
+    const struct cpu_stft *stft = tile->stft;
+    const struct stft_shape *shape = &stft->common.shape;
+    uint32_t window = shape->params.window_size, size = shape->params.fft_size;
+    float *row = scratch_floats(tile, 0), *spare = scratch_floats(tile, stft->scratch.spare);
+    stft->kernels.samples->multiply(samples, stft->window.data, window, row);
+    if (size > window)
+        memset(row + window, 0, (size - window) * sizeof(float));
+    if (shape->params.unit == SPECTRAD_UNIT_COMPLEX) {
+        real_fft_spectrum(stft->fft, row, spare);
+        return row;
+    }
+    real_fft_power(stft->fft, row, spare);
+    row[0] *= shape->edge_gain;
+    if (size % 2 == 0)
+        row[size / 2] *= shape->edge_gain;
+    return row;
+}
+
+/* Puts one channel's values out as the group that `frame` is part of. */
+static void encode(const struct tile *tile, uint32_t channel, uint32_t frame, const float *values)
+{
+    const spectrad_stft *stft = &tile->stft->common;
+    const spectrad_stft_params *params = &stft->shape.params;
+    const struct spectrum_kernels *kernels = tile->stft->kernels.spectra;
+    const spectrad_stft_work *work = &tile->task->work;
+    uint64_t group = (tile->task->carried_frames + frame) / params->group_frames;
+    void *output = (unsigned char *)work->output->data + work->output_offset +
+                   group * stft->info.frame_bytes +
+                   (tile->first_channel + channel) * (stft->info.frame_bytes / stft->info.channels);
+    size_t bins = stft->shape.bins;
+    if (params->encoding == SPECTRAD_ENCODING_U8)
+        kernels->levels(values, bins, (float)params->floor_db,
+                        (float)(255 / (params->ceiling_db - params->floor_db)), output);
+    else if (params->unit == SPECTRAD_UNIT_COMPLEX)
+        kernels->copy_finite(values, 2 * bins, output);
+    else if (params->unit == SPECTRAD_UNIT_AMPLITUDE)
+        kernels->amplitudes(values, bins, output);
+    else
+        kernels->decibels(values, bins, output);
+}
+
+static bool takes_mean(const struct cpu_stft *stft)
+{
+    return stft->common.shape.params.merge == SPECTRAD_MERGE_MEAN;
+}
+
+static void merge(const struct cpu_stft *stft, const float *power, void *totals)
+{
+    if (takes_mean(stft))
+        stft->kernels.spectra->add(power, stft->common.shape.bins, totals);
+    else
+        stft->kernels.spectra->keep_largest(power, stft->common.shape.bins, totals);
+}
+
+static void encode_totals(const struct tile *tile, uint32_t channel, uint32_t frame,
+                          const void *totals, uint64_t merged_frames)
+{
+    const struct cpu_stft *stft = tile->stft;
+    const float *power = totals;
+    if (takes_mean(stft)) {
+        float *mean = scratch_floats(tile, 0);
+        stft->kernels.spectra->scale_sums(totals, stft->common.shape.bins,
+                                          1 / (double)merged_frames, mean);
+        power = mean;
+    }
+    encode(tile, channel, frame, power);
+}
+
+/* Each channel takes all the frames of a run in turn, while its samples and totals are in the
+ * nearest cache. Within a channel, frames come in order. */
+static void analyse(const struct tile *tile, unsigned char *all_totals, bool writes_groups)
+{
+    const struct cpu_stft *stft = tile->stft;
+    const spectrad_stft_params *params = &stft->common.shape.params;
+    for (uint32_t done = 0, frames; done < tile->frames; done += frames) {
+        frames = MIN(stft->run_frames, tile->frames - done);
+        load_run(tile, tile->first_frame + done, frames);
+        for (uint32_t channel = 0; channel < tile->channels; channel++) {
+            const float *samples = converted_samples(tile, channel);
+            unsigned char *totals = all_totals + channel * stft->totals_bytes;
+            for (uint32_t i = 0; i < frames; i++) {
+                uint32_t frame = tile->first_frame + done + i;
+                const float *values = transform(tile, samples + i * params->hop_samples);
+                if (params->group_frames == 1) {
+                    encode(tile, channel, frame, values);
+                    continue;
+                }
+                merge(stft, values, totals);
+                if (writes_groups && (done + i + 1) % params->group_frames == 0) {
+                    encode_totals(tile, channel, frame, totals, params->group_frames);
+                    memset(totals, 0, stft->totals_bytes);
+                }
+            }
+        }
+    }
+}
+
+static unsigned char *fresh_totals(const struct tile *tile)
+{
+    return memset(tile->scratch + tile->stft->scratch.totals, 0,
+                  tile->channels * tile->stft->totals_bytes);
+}
+
+void tile_write_groups(const struct tile *tile)
+{
+    analyse(tile, fresh_totals(tile), true);
+}
+
+static void merge_totals(const struct cpu_stft *stft, const void *part, void *whole)
+{
+    if (!takes_mean(stft)) {
+        merge(stft, part, whole);
+        return;
+    }
+    for (size_t bin = 0; bin < stft->common.shape.bins; bin++)
+        ((double *)whole)[bin] += ((const double *)part)[bin];
+}
+
+void tile_add_to_carry(const struct tile *tile, bool shared)
+{
+    struct cpu_stft *stft = tile->stft;
+    unsigned char *carry = carried_totals(stft, tile->first_channel);
+    if (!shared) {
+        analyse(tile, carry, false);
+        return;
+    }
+    unsigned char *totals = fresh_totals(tile);
+    analyse(tile, totals, false);
+    pthread_mutex_lock(&stft->carry_lock);
+    for (size_t i = 0; i < tile->channels; i++)
+        merge_totals(stft, totals + i * stft->totals_bytes, carry + i * stft->totals_bytes);
+    pthread_mutex_unlock(&stft->carry_lock);
+}
+
+void tile_write_carry(const struct tile *tile, uint64_t merged_frames)
+{
+    for (uint32_t channel = 0; channel < tile->channels; channel++)
+        encode_totals(tile, channel, tile->first_frame,
+                      carried_totals(tile->stft, tile->first_channel + channel), merged_frames);
+}

@@ -1,0 +1,21 @@
+/* One thread's work at a time: a few channels over a range of frames, from samples to output. */
+#pragma once
+
+#include "engine/cpu/stft.h"
+
+struct tile {
+    const struct stft_task *task;
+    struct cpu_stft *stft;
+    uint32_t first_channel, channels;
+    uint32_t first_frame, frames; /* among the task's */
+    unsigned char *scratch;
+};
+
+/* Writes the output of frames that make up whole groups. */
+void tile_write_groups(const struct tile *tile);
+
+/* Merges frames of one group into the carry. `shared`: other threads do so for these channels. */
+void tile_add_to_carry(const struct tile *tile, bool shared);
+
+/* Writes the carry, which holds so many frames, as the group that `first_frame` is part of. */
+void tile_write_carry(const struct tile *tile, uint64_t merged_frames);

@@ -132,11 +132,14 @@ def test_the_costliest_analysis_skips_and_a_cheap_one_loses_nothing(spectrad, ba
     path = signals.write_wav(spectrad.directory / "wide.wav", signals.noise(rate // 4), rate)
     settings = {"source.main.input": f"file:{path}", "limits.work": 1e9, **SMALL, **backend}
     daemon = spectrad.serve(settings=settings)
-    if not daemon.status()["compute"]["software"]:
+    compute = daemon.status()["compute"]
+    if compute["backend"] == "vulkan" and not compute["software"]:
         pytest.skip("a GPU keeps up with this")
     cheap = daemon.stream(hop="20ms", backlog="1h")
     first = cheap.read_frames(1)
-    costly = daemon.stream(hop=1, fps=2000, encoding="u8", backlog="1h")
+    # The CPU back end would keep up at this size; the padding adds work, but no bins.
+    harder = {"fft_size": 8192, "fmax": rate / 64} if compute["backend"] == "cpu" else {}
+    costly = daemon.stream(hop=1, fps=2000, **harder, encoding="u8", backlog="1h")
 
     messages = [costly.expect("frames")]
     while sum(message.dropped > 0 for message in messages) < 3:

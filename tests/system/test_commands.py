@@ -84,13 +84,15 @@ def test_devices_lists_the_same_as_text_and_as_json(spectrad):
     assert devices
     for device in devices:
         assert set(device) == {"backend", "index", "name", "driver", "memory", "software"}
-        assert f"{device['index']}: {device['name']} " in text.stdout
+        label = "backend = cpu" if device["backend"] == "cpu" else device["index"]
+        assert f"{label}: {device['name']} " in text.stdout
 
 
 def test_devices_says_why_a_list_is_empty(spectrad):
     result = spectrad.run("devices", "--json", env=NO_VULKAN)
     assert result.returncode == 0
-    assert json.loads(result.stdout) == {"inputs": [], "compute": []}
+    report = json.loads(result.stdout)
+    assert (report["inputs"], [device["backend"] for device in report["compute"]]) == ([], ["cpu"])
     assert re.search("compute devices: .*driver.*install", result.stderr)
     assert "no capture device" in result.stderr
     assert "ALSA" not in result.stderr

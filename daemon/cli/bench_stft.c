@@ -11,7 +11,7 @@
 
 enum {
     FULL_WINDOWED_SAMPLES = 1 << 26, /* 67 MB in and 134 MB out: far more than any cache */
-    CPU_WINDOWED_SAMPLES = 1 << 23,
+    CPU_WINDOWED_SAMPLES = 1 << 22,
     SOFTWARE_WINDOWED_SAMPLES = 1 << 21,
     REPEATS = 9,
     SLICES = 4,

@@ -50,7 +50,7 @@ static bool open_engine(struct daemon *daemon, spectrad_error *error)
     log_info("computing with %s on %s", spectrad_backend_name(device->backend), device->name);
     if (device->software)
         log_warning("this is software Vulkan, which is slow: enough for a few channels, but more "
-                    "need backend = cpu, or a GPU and its Vulkan driver");
+                    "need a GPU and its Vulkan driver, or backend = cpu");
     else if (device->backend == SPECTRAD_BACKEND_CPU && settings->backend == SPECTRAD_BACKEND_AUTO)
         log_info("no hardware GPU could be opened; if there is one, try it with backend = vulkan");
     return true;

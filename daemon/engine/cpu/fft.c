@@ -27,8 +27,9 @@ struct real_fft {
     fftwf_plan plan;
     uint64_t plan_bytes;
 
-    /* An even size is a complex transform of half the length, which FFTW vectorises better than a
-     * real one, and our own last pass, which gives power at once. Otherwise `pairs` is 0. */
+    /* FFTW's complex transforms are vectorised, and twice to four times as fast as its real ones.
+     * So pairs of samples are taken as complex values, and our own last pass untangles the result.
+     * An odd or tiny size gets imaginary parts of zero instead. */
     struct untangling untangling;
     struct region turns;
 };
@@ -38,37 +39,43 @@ const char *fft_library_version(void)
     return fftwf_version;
 }
 
+static bool is_tangled(uint32_t size)
+{
+    return size % 2 == 0 && size / 4 >= MAX_LANES;
+}
+
 size_t real_fft_row_floats(uint32_t size)
 {
-    return round_up(size + 2, MAX_LANES);
+    return round_up(is_tangled(size) ? size + 2 : 2 * size, MAX_LANES);
 }
 
-static void execute(const struct real_fft *fft, float *row, float *output)
+static void transform_pairs(const struct real_fft *fft, float *row, float *tangled)
 {
-    if (!fft->untangling.pairs) {
-        fftwf_execute_dft_r2c(fft->plan, row, (fftwf_complex *)output);
-        return;
-    }
-    fftwf_execute_dft(fft->plan, (fftwf_complex *)row, (fftwf_complex *)output);
-    memcpy(output + fft->size, output, sizeof(fftwf_complex));
+    fftwf_execute_dft(fft->plan, (fftwf_complex *)row, (fftwf_complex *)tangled);
+    memcpy(tangled + fft->size, tangled, sizeof(fftwf_complex));
 }
 
-void real_fft_spectrum(const struct real_fft *fft, float *row, float *spare)
+float *real_fft_spectrum(const struct real_fft *fft, float *row, float *spare)
 {
-    execute(fft, row, spare);
-    if (fft->untangling.pairs)
+    if (is_tangled(fft->size)) {
+        transform_pairs(fft, row, spare);
         fft->kernels->untangle(&fft->untangling, spare, row);
-    else
-        memcpy(row, spare, (fft->size / 2 + 1) * sizeof(fftwf_complex));
+    } else {
+        fft->kernels->make_complex(row, fft->size, spare);
+        fftwf_execute_dft(fft->plan, (fftwf_complex *)spare, (fftwf_complex *)row);
+    }
+    return row;
 }
 
-void real_fft_power(const struct real_fft *fft, float *row, float *spare)
+float *real_fft_power(const struct real_fft *fft, float *row, float *spare)
 {
-    execute(fft, row, spare);
-    if (fft->untangling.pairs)
-        fft->kernels->untangle_power(&fft->untangling, spare, row);
-    else
-        fft->kernels->power(spare, fft->size / 2 + 1, row);
+    if (!is_tangled(fft->size)) {
+        fft->kernels->power(real_fft_spectrum(fft, row, spare), fft->size / 2 + 1, spare);
+        return spare;
+    }
+    transform_pairs(fft, row, spare);
+    fft->kernels->untangle_power(&fft->untangling, spare, row);
+    return row;
 }
 
 /* FFTW does not say what a plan holds: twiddle factors, and for a large prime factor the tables
@@ -90,7 +97,7 @@ static bool charge_plan(struct real_fft *fft, spectrad_error *error)
 static bool prepare_untangling(struct real_fft *fft, spectrad_error *error)
 {
     size_t pairs = fft->size / 2, count = round_up(pairs / 2 + 1, MAX_LANES);
-    if (fft->size % 2 || pairs / 2 < MAX_LANES)
+    if (!is_tangled(fft->size))
         return true;
     if (!region_create(fft->item.context, &fft->turns, 2 * count * sizeof(float), error))
         return false;
@@ -106,11 +113,9 @@ static bool prepare_untangling(struct real_fft *fft, spectrad_error *error)
 
 static fftwf_plan ask_planner(const struct real_fft *fft, float *row, float *spare, unsigned effort)
 {
-    unsigned flags = effort | FFTW_DESTROY_INPUT;
-    if (fft->untangling.pairs)
-        return fftwf_plan_dft_1d((int)fft->untangling.pairs, (fftwf_complex *)row,
-                                 (fftwf_complex *)spare, FFTW_FORWARD, flags);
-    return fftwf_plan_dft_r2c_1d((int)fft->size, row, (fftwf_complex *)spare, flags);
+    int length = (int)(is_tangled(fft->size) ? fft->size / 2 : fft->size);
+    return fftwf_plan_dft_1d(length, (fftwf_complex *)row, (fftwf_complex *)spare, FFTW_FORWARD,
+                             effort | FFTW_DESTROY_INPUT);
 }
 
 /* Returns the wisdom of this plan alone. Wisdom is the whole process's, so what the process had is
@@ -137,8 +142,7 @@ static bool check_plan(const struct real_fft *fft, float *row, float *spare, spe
     if (!fft->plan)
         return fail(error, SPECTRAD_ERROR_UNSUPPORTED, "FFTW has no plan for size %u", fft->size);
     self_check_signal(fft->size, row);
-    real_fft_spectrum(fft, row, spare);
-    return self_check_spectrum(fft->size, row, error);
+    return self_check_spectrum(fft->size, real_fft_spectrum(fft, row, spare), error);
 }
 
 static char *load_wisdom(const spectrad_context *context, const char *description)

@@ -12,7 +12,7 @@ void real_fft_return(struct real_fft **fft);
 /* Both arrays below have so many floats, and start on a cache line. */
 size_t real_fft_row_floats(uint32_t size);
 
-/* Both take the samples in `row`, overwrite `spare`, and leave the result in `row`: size / 2 + 1
- * complex values, or their powers. */
-void real_fft_spectrum(const struct real_fft *fft, float *row, float *spare);
-void real_fft_power(const struct real_fft *fft, float *row, float *spare);
+/* Both take the samples in `row`, overwrite both arrays, and return the one that holds the result:
+ * size / 2 + 1 complex values, or their powers. */
+float *real_fft_spectrum(const struct real_fft *fft, float *row, float *spare);
+float *real_fft_power(const struct real_fft *fft, float *row, float *spare);

@@ -30,6 +30,7 @@ struct untangling {
 
 /* A power from these is finite, and leaves room for sums. */
 struct spectrum_kernels {
+    void (*make_complex)(const float *real, size_t count, float *values);
     /* `tangled` holds its first value again after its last. */
     void (*untangle)(const struct untangling *how, const float *tangled, float *spectrum);
     void (*untangle_power)(const struct untangling *how, const float *tangled, float *power);

@@ -9,7 +9,7 @@ static const float full_scale = 0x1p-31F;
 static const uint32_t exponent_bits = 0x7F800000;
 
 /* With many channels each sample lies in another page, where the processor does not look ahead. */
-enum { PREFETCH_SAMPLES = 2 * LANES };
+enum { PREFETCH_SAMPLES = 8 * LANES };
 
 SPECIALISED size_t sample_bytes(spectrad_sample_format format)
 {

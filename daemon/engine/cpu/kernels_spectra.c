@@ -94,6 +94,14 @@ static void untangle_power(const struct untangling *how, const float *tangled, f
     untangle_as(*how, tangled, true, power);
 }
 
+static void make_complex(const float *restrict real, size_t count, float *restrict values)
+{
+    for (size_t i = 0; i < count; i++) {
+        values[2 * i] = real[i];
+        values[2 * i + 1] = 0;
+    }
+}
+
 static void power_of(const float *restrict spectrum, size_t bins, float *restrict power)
 {
     for (size_t i = 0; i < bins; i++) {
@@ -168,6 +176,7 @@ static void levels_of(const float *restrict power, size_t count, float floor_db,
 }
 
 const struct spectrum_kernels SPECTRUM_KERNELS = {
+    .make_complex = make_complex,
     .untangle = untangle,
     .untangle_power = untangle_power,
     .power = power_of,

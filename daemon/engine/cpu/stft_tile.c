@@ -98,15 +98,13 @@ static const float *transform(const struct tile *tile, const float *samples)
     stft->kernels.samples->multiply(samples, stft->window.data, window, row);
     if (size > window)
         memset(row + window, 0, (size - window) * sizeof(float));
-    if (shape->params.unit == SPECTRAD_UNIT_COMPLEX) {
-        real_fft_spectrum(stft->fft, row, spare);
-        return row;
-    }
-    real_fft_power(stft->fft, row, spare);
-    row[0] *= shape->edge_gain;
+    if (shape->params.unit == SPECTRAD_UNIT_COMPLEX)
+        return real_fft_spectrum(stft->fft, row, spare);
+    float *power = real_fft_power(stft->fft, row, spare);
+    power[0] *= shape->edge_gain;
     if (size % 2 == 0)
-        row[size / 2] *= shape->edge_gain;
-    return row;
+        power[size / 2] *= shape->edge_gain;
+    return power;
 }
 
 /* Puts one channel's values out as the group that `frame` is part of. */

@@ -1,4 +1,4 @@
-/* libspectrad: batched spectrum analysis on a GPU.
+/* libspectrad: batched spectrum analysis on a GPU, or on the processor.
  *
  * Conventions
  * - A call that can fail returns false or NULL and fills its `error`, which may be NULL. The

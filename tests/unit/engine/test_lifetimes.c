@@ -9,7 +9,8 @@
 
 #include <cmocka.h>
 
-enum { SIZE = 64, BINS = SIZE / 2 + 1, SAMPLES = 4 * SIZE, WORKERS = 3, ROUNDS = 4 };
+enum { SIZE = 64, BINS = SIZE / 2 + 1, WORKERS = 3, ROUNDS = 4 };
+enum { SAMPLES = 1024 * SIZE }; /* enough for the CPU back end to share among its threads */
 
 static const uint64_t limit_bytes = 64 << 20;
 
@@ -30,7 +31,7 @@ static void *analyse(void *argument)
         .size = sizeof params,
         .window_size = SIZE,
         .unit = SPECTRAD_UNIT_AMPLITUDE,
-        .group_frames = 100,
+        .group_frames = SAMPLES,
         .merge = SPECTRAD_MERGE_MEAN,
     };
     for (int round = 0; round < ROUNDS; round++) {
@@ -43,14 +44,13 @@ static void *analyse(void *argument)
     return NULL;
 }
 
-static void contexts_share_a_budget_across_threads(void **state)
+static void share_a_budget_across_threads(spectrad_backend backend)
 {
-    (void)state;
     spectrad_budget *budget = spectrad_budget_create(limit_bytes, NULL);
     spectrad_context_params params = {
         .size = sizeof params,
         .budget = budget,
-        .backend = SPECTRAD_BACKEND_VULKAN,
+        .backend = backend,
     };
     spectrad_context *contexts[2];
     for (int i = 0; i < 2; i++)
@@ -80,8 +80,20 @@ static void contexts_share_a_budget_across_threads(void **state)
         spectrad_context_destroy(&contexts[i]);
 }
 
+static void on_vulkan(void **state)
+{
+    (void)state;
+    share_a_budget_across_threads(SPECTRAD_BACKEND_VULKAN);
+}
+
+static void on_the_cpu(void **state)
+{
+    (void)state;
+    share_a_budget_across_threads(SPECTRAD_BACKEND_CPU);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(contexts_share_a_budget_across_threads)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(on_vulkan), cmocka_unit_test(on_the_cpu)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

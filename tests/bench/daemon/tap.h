@@ -1,0 +1,48 @@
+/* A client of /v1/stream that counts u8 frames, and costs the machine as little as it can. */
+#pragma once
+
+#include "noise.h"
+
+struct tap_params {
+    uint16_t port;
+    unsigned pipe;
+    const struct noise *noise; /* that the pipe carries */
+    unsigned hop, fps;
+};
+
+struct tap {
+    struct tap_params params;
+    int fd;
+    unsigned group; /* windows to a frame */
+    size_t frame_bytes;
+
+    bool has_joined;     /* the `format` has come */
+    uint64_t next_frame; /* those before it have come whole, or are lost */
+    uint64_t lost, messages;
+    uint8_t *first_frame;
+
+    /* Where it is in the bytes. */
+    unsigned blank_line_bytes; /* of the four that end the HTTP response */
+    uint8_t fragment_head[10];
+    size_t fragment_head_bytes;
+    uint64_t fragment_left, message_bytes;
+    bool is_text;
+    char opening[256]; /* of the message */
+};
+
+/* Close it whatever the result. One that is all zeros may be closed too. */
+bool tap_open(struct tap *tap, const struct tap_params *params, spectrad_error *error);
+void tap_close(struct tap *tap);
+
+/* Reads once, waiting if nothing has come. */
+bool tap_read(struct tap *tap, spectrad_error *error);
+
+/* Reads until it has joined, and is past so many frames. */
+bool tap_await(struct tap *tap, uint64_t frames, spectrad_error *error);
+
+/* The samples that so many frames take, and the frames that so many samples make. */
+uint64_t tap_samples(const struct tap *tap, uint64_t frames);
+uint64_t tap_frames(const struct tap *tap, uint64_t samples);
+
+/* Whether the first frame came, and with the right values. */
+bool tap_check(const struct tap *tap, spectrad_error *error);

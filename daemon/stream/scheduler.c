@@ -38,6 +38,7 @@ struct scheduler {
 
     struct analysis **analyses; /* those of this turn, each with a reference */
     size_t analysis_count, analysis_capacity;
+    size_t first_in_line; /* the first that the last batch had no room for */
     struct contention contention;
     struct share_policy policy;
 
@@ -168,18 +169,34 @@ static void consider_larger_plan(struct scheduler *scheduler, struct analysis *a
     }
 }
 
+static void gather(struct scheduler *scheduler, struct submission *submission, int64_t now_ns)
+{
+    size_t first = scheduler->first_in_line;
+    uint64_t used_bytes = 0;
+    bool is_full = false;
+    for (size_t i = 0; i < scheduler->analysis_count; i++) {
+        size_t place = (first + i) % scheduler->analysis_count;
+        struct analysis *analysis = scheduler->analyses[place];
+        uint64_t windows = pace_portion(&analysis->pace, share(scheduler, analysis), now_ns);
+        if (windows == 0)
+            continue;
+        uint64_t bytes = share_bytes(analysis, windows);
+        if (used_bytes == 0 || used_bytes + bytes <= scheduler->policy.buffer_bytes) {
+            used_bytes += bytes;
+            consider_larger_plan(scheduler, analysis, windows);
+            submission_add(submission, analysis, windows);
+        } else if (!is_full) {
+            is_full = true;
+            scheduler->first_in_line = place;
+        }
+    }
+}
+
 static void submit(struct scheduler *scheduler, int64_t now_ns)
 {
     size_t slot = (scheduler->oldest + scheduler->in_flight) % SUBMISSION_COUNT;
     struct submission *submission = scheduler->submissions[slot];
-    for (size_t i = 0; i < scheduler->analysis_count; i++) {
-        struct analysis *analysis = scheduler->analyses[i];
-        uint64_t windows = pace_portion(&analysis->pace, share(scheduler, analysis), now_ns);
-        if (windows > 0) {
-            consider_larger_plan(scheduler, analysis, windows);
-            submission_add(submission, analysis, windows);
-        }
-    }
+    gather(scheduler, submission, now_ns);
     enum submit_result result = submission_submit(submission);
     if (result == SUBMIT_IN_FLIGHT)
         scheduler->in_flight++;

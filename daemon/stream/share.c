@@ -15,14 +15,18 @@
 #define FIRST_NS_PER_COST 10.0 /* about software Vulkan's; a GPU corrects it in a few batches */
 
 /* There are four buffers, each perhaps rounded up to twice its use, and the plans need the rest. */
-#define MEMORY_SHARE 32
-#define MAX_BUFFER_BYTES (64 * MIB)
+#define MEMORY_SHARE 16
+#define MAX_BUFFER_BYTES (128 * MIB)
+
+/* A batch copies the overlap with the one before again. Over so many windows' length that is at
+ * most a quarter of the copy, where a single window at the usual hop copies each sample 4 times. */
+#define WORTHWHILE_WINDOW_LENGTHS 4
 
 /* Well under a client's backlog, so that one batch never costs a prompt client a frame. */
 #define MAX_OUTPUT_BYTES (FRAME_LOG_BACKLOG_BYTES / 4)
 
-/* Lets a pipe's writer refill the ring while two batches are in flight. */
-#define RING_SHARE 8
+/* Lets a pipe's writer go on while one batch is copied from the ring and the next is gathering. */
+#define RING_SHARE 4
 
 void share_policy_init(struct share_policy *policy, uint64_t memory_bytes)
 {
@@ -75,13 +79,30 @@ static uint64_t windows_by_input(uint64_t bytes, const struct analysis *analysis
     return MIN(grid_windows(&packed, bytes / analysis->sample_bytes), in_ring);
 }
 
+/* An equal part of the buffer, unless that is too little to be worthwhile. Then they take turns. */
+static uint64_t bytes_for(const struct share_policy *policy, const struct contention *contention,
+                          const struct analysis *analysis)
+{
+    uint64_t worthwhile =
+        WORTHWHILE_WINDOW_LENGTHS * analysis->grid.window * analysis->sample_bytes;
+    return MAX(policy->buffer_bytes / MAX(contention->count, 1),
+               MIN(policy->buffer_bytes, worthwhile));
+}
+
+uint64_t share_bytes(const struct analysis *analysis, uint64_t windows)
+{
+    uint64_t samples = (windows - 1) * analysis_packed_hop(analysis) + analysis->grid.window;
+    return MAX(samples * analysis->sample_bytes,
+               divide_up(windows, analysis->grid.group) * analysis->frame_bytes);
+}
+
 uint64_t share_of(const struct share_policy *policy, const struct contention *contention,
                   const struct analysis *analysis)
 {
     uint64_t room = frame_log_room(analysis->log) - analysis->frames_in_flight;
     if (room == 0)
         return 0;
-    uint64_t bytes = policy->buffer_bytes / MAX(contention->count, 1);
+    uint64_t bytes = bytes_for(policy, contention, analysis);
     uint64_t windows = windows_by_time(policy, contention, analysis);
     windows = MIN(windows, windows_by_input(bytes, analysis));
 

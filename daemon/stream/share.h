@@ -25,3 +25,6 @@ void contention_add(struct contention *contention, const struct analysis *analys
 /* In windows. It is 0 only while the analysis's log has no room. */
 uint64_t share_of(const struct share_policy *policy, const struct contention *contention,
                   const struct analysis *analysis);
+
+/* The most that so many windows, at least one, take of a batch's input or of its output. */
+uint64_t share_bytes(const struct analysis *analysis, uint64_t windows);

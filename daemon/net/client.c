@@ -1,5 +1,6 @@
 #include "net/client.h"
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/json.h"
 #include "base/macros.h"
@@ -10,6 +11,7 @@
 
 #define MESSAGE_MAX_BYTES 65536
 #define PIECES_PER_TURN 8 /* so that a client with much to catch up on delays no other */
+#define LONG_ROUND_NS (10 * NS_PER_MS)
 #define CLOSE_TIMEOUT_S 10
 #define CLOSE_TRY_AGAIN_LATER ((enum lws_close_status)1013)
 
@@ -157,11 +159,13 @@ void client_receive(struct client *client, const char *part, size_t length)
 
 /* Writes straight from the shared message. What the socket does not take, libwebsockets copies;
  * pieces are short and none is written while a rest waits, so that stays small. */
-static bool write_piece(const struct piece *piece, void *wsi)
+static bool write_piece(const struct piece *piece, void *user)
 {
+    struct client *client = user;
+    client->has_written = true;
     int kind = piece->binary ? LWS_WRITE_BINARY : LWS_WRITE_TEXT;
     int flags = lws_write_ws_flags(kind, piece->first, piece->last);
-    return lws_write(wsi, piece->bytes, piece->length, (enum lws_write_protocol)flags) >= 0;
+    return lws_write(client->wsi, piece->bytes, piece->length, (enum lws_write_protocol)flags) >= 0;
 }
 
 static bool write_refusal(struct client *client)
@@ -194,18 +198,31 @@ static enum send_result send_pieces(struct client *client)
 {
     enum send_result result;
     int turns_left = PIECES_PER_TURN;
+    client->has_written = false;
     do {
-        result = subscriber_send(client->subscriber, write_piece, client->wsi);
+        result = subscriber_send(client->subscriber, write_piece, client);
     } while (result == SEND_MORE && --turns_left > 0 && !lws_send_pipe_choked(client->wsi));
     return result;
 }
 
-bool client_send(struct client *client)
+/* A round serves the sockets that asked before it began. A client served late in a long one is up
+ * to date when the next begins, so it would miss that one whole. It asks on the chance instead. */
+static void keep_place(struct client *client, struct client_list *list)
+{
+    int64_t now_ns = monotonic_ns();
+    if (list->round_began_ns == 0)
+        list->round_began_ns = now_ns;
+    if (client->has_written && now_ns - list->round_began_ns > LONG_ROUND_NS)
+        lws_callback_on_writable(client->wsi);
+}
+
+bool client_send(struct client *client, struct client_list *list)
 {
     if (!client->subscriber)
         return continue_closing(client);
     switch (send_pieces(client)) {
     case SEND_DONE:
+        keep_place(client, list);
         break;
     case SEND_MORE:
         lws_callback_on_writable(client->wsi);

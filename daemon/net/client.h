@@ -9,7 +9,8 @@
 /* The clients of one server. */
 struct client_list {
     lws_dll2_owner_t members;
-    size_t capacity; /* that the descriptors allow; the hub holds limits.clients */
+    size_t capacity;        /* that the descriptors allow; the hub holds limits.clients */
+    int64_t round_began_ns; /* at the first send of this turn of the loop; 0 before it */
 };
 
 /* A message from the client, while its parts come in. */
@@ -28,6 +29,7 @@ struct client {
     char *refusal; /* an `error` message to send before closing */
     enum lws_close_status close_status;
     bool reading_is_paused;
+    bool has_written; /* in this turn */
 };
 
 bool client_open(struct client *client, struct client_list *list, const struct service *service,
@@ -35,7 +37,7 @@ bool client_open(struct client *client, struct client_list *list, const struct s
 void client_receive(struct client *client, const char *part, size_t length);
 
 /* Call it when the socket can take more. */
-bool client_send(struct client *client);
+bool client_send(struct client *client, struct client_list *list);
 
 /* For hub_dispatch. */
 void client_has_output(void *client);

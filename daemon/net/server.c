@@ -112,7 +112,7 @@ static bool handle_event(struct lws *wsi, enum lws_callback_reasons reason, stru
         client_receive(&session->client, data, length);
         return true;
     case LWS_CALLBACK_SERVER_WRITEABLE:
-        return session->client.wsi && client_send(&session->client);
+        return session->client.wsi && client_send(&session->client, &server_of(wsi)->clients);
 
     case LWS_CALLBACK_HTTP_DROP_PROTOCOL: /* on a hang-up, and between requests */
     case LWS_CALLBACK_CLOSED:             /* even if the WebSocket was never established */
@@ -235,6 +235,7 @@ static bool turn_loop(struct server *server, int64_t wait_ns, spectrad_error *er
         const struct itimerspec timer = {.it_value = {wait_ns / NS_PER_S, wait_ns % NS_PER_S}};
         timerfd_settime(lws_get_socket_fd(server->timer_watch), 0, &timer, NULL);
     }
+    server->clients.round_began_ns = 0;
     return lws_service(server->context, 0) >= 0 ||
            fail(error, SPECTRAD_ERROR_SYSTEM, "libwebsockets' event loop failed");
 }

@@ -46,6 +46,7 @@ struct analysis {
     size_t feed_count;
     size_t leaving_count; /* feeds that a `set` is about to replace */
     enum analysis_state seen_state;
+    bool has_untold_frames; /* in the log's view, but not every feed has been woken for them */
 };
 
 /* On success it takes over `spec`, and leaves it zeroed. */

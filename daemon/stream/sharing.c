@@ -109,14 +109,21 @@ void sharing_set_leaving(struct feed *feed, bool is_leaving)
         feed->analysis->leaving_count--;
 }
 
+void sharing_catch_up(struct analysis *analysis)
+{
+    analysis->has_untold_frames |= frame_log_refresh(analysis->log);
+}
+
 void sharing_refresh(struct sharing *sharing, void (*touch)(struct subscriber *subscriber))
 {
     int64_t now_ns = monotonic_ns();
     struct analysis *analysis;
     LIST_FOREACH (analysis, &sharing->analyses, hub_link) {
         enum analysis_state state = analysis->state;
-        if (!frame_log_refresh(analysis->log) && state == analysis->seen_state)
+        sharing_catch_up(analysis);
+        if (!analysis->has_untold_frames && state == analysis->seen_state)
             continue;
+        analysis->has_untold_frames = false;
         analysis->seen_state = state;
 
         uint64_t first = frame_log_view(analysis->log)->first;

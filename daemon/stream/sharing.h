@@ -27,3 +27,6 @@ void sharing_set_leaving(struct feed *feed, bool is_leaving);
 /* Takes in what the other threads have done, calls `touch` for the subscribers that it concerns,
  * and lets go of the frames that nobody can still be sent. */
 void sharing_refresh(struct sharing *sharing, void (*touch)(struct subscriber *subscriber));
+
+/* Takes in one analysis's new frames, and leaves it to sharing_refresh to wake its subscribers. */
+void sharing_catch_up(struct analysis *analysis);

@@ -292,10 +292,20 @@ bool subscriber_update(struct subscriber *subscriber, int64_t now_ns)
     return subscriber->outbox.count > 0 || subscriber->ending != SEND_DONE;
 }
 
+/* One round of thousands of sockets outlasts a frame. Frames that came since it began go out with
+ * this message, or they would wait for the rest of this round and then for the next. */
+static void catch_up(struct subscriber *subscriber)
+{
+    const struct feed *feed = subscriber->current.feed;
+    if (feed && subscriber->has_told_state && subscriber->told_state == SOURCE_RUNNING)
+        sharing_catch_up(feed->analysis);
+}
+
 enum send_result subscriber_send(struct subscriber *subscriber, piece_sink *sink, void *user)
 {
     int64_t now_ns = monotonic_ns();
     subscriber->is_announced = false;
+    catch_up(subscriber);
     if (!subscriber_update(subscriber, now_ns))
         return SEND_DONE;
 

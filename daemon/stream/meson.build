@@ -2,6 +2,7 @@ stream_lib = static_library(
   'stream',
   'admission.c',
   'analysis.c',
+  'copier.c',
   'feed.c',
   'float_text.c',
   'frame_log.c',

@@ -16,6 +16,10 @@
 /* How long the thread waits for the device before it looks at its sources again. */
 #define COLLECT_TIMEOUT_NS (50 * NS_PER_MS)
 
+/* With batch_wait = 0, it polls a GPU for so long before it sleeps: waking on the driver's
+ * interrupt takes about as long as a small batch does. */
+#define POLL_DEVICE_NS (NS_PER_MS / 2)
+
 /* A larger plan takes seconds to make, which one burst is not worth. */
 #define OUTGROWN_BATCHES_BEFORE_PREPARING 8
 
@@ -42,9 +46,10 @@ struct scheduler {
     struct contention contention;
     struct share_policy policy;
 
+    struct copier *copier;
     struct submission *submissions[SUBMISSION_COUNT];
     size_t oldest, in_flight;
-    int64_t collected_ns;
+    int64_t collected_ns, poll_until_ns;
 
     struct log_throttle complaints;
 };
@@ -192,12 +197,22 @@ static void gather(struct scheduler *scheduler, struct submission *submission, i
     }
 }
 
+/* Where the processor computes, polling would take a core from it. */
+static bool polls_device(const struct scheduler *scheduler)
+{
+    const spectrad_device_info *device = spectrad_context_device(scheduler->params->engine);
+    return scheduler->params->settings->compute.batch_wait_ns == 0 &&
+           device->backend == SPECTRAD_BACKEND_VULKAN && !device->software;
+}
+
 static void submit(struct scheduler *scheduler, int64_t now_ns)
 {
     size_t slot = (scheduler->oldest + scheduler->in_flight) % SUBMISSION_COUNT;
     struct submission *submission = scheduler->submissions[slot];
     gather(scheduler, submission, now_ns);
     enum submit_result result = submission_submit(submission);
+    if (polls_device(scheduler))
+        scheduler->poll_until_ns = monotonic_ns() + POLL_DEVICE_NS;
     if (result == SUBMIT_IN_FLIGHT)
         scheduler->in_flight++;
     else if (result == SUBMIT_NO_ROOM)
@@ -207,7 +222,8 @@ static void submit(struct scheduler *scheduler, int64_t now_ns)
 static void collect(struct scheduler *scheduler)
 {
     struct submission_report report;
-    if (!submission_collect(scheduler->submissions[scheduler->oldest], COLLECT_TIMEOUT_NS, &report))
+    int64_t timeout_ns = monotonic_ns() < scheduler->poll_until_ns ? 0 : COLLECT_TIMEOUT_NS;
+    if (!submission_collect(scheduler->submissions[scheduler->oldest], timeout_ns, &report))
         return;
     /* Alone, one submission is used again and again, and the other never takes memory. */
     scheduler->in_flight--;
@@ -308,6 +324,7 @@ static void destroy(struct scheduler **handle)
     struct scheduler *scheduler = *handle;
     for (size_t i = 0; i < SUBMISSION_COUNT; i++)
         submission_destroy(&scheduler->submissions[i]);
+    copier_destroy(&scheduler->copier);
     free(scheduler->analyses);
     free(scheduler->sources);
     free(scheduler);
@@ -325,8 +342,12 @@ static bool set_up(struct scheduler *scheduler, spectrad_error *error)
     for (size_t i = 0; i < scheduler->source_count; i++)
         scheduler->sources[i].source = params->sources[i];
 
+    scheduler->copier = copier_create(copier_usual_helpers(), error);
+    if (!scheduler->copier)
+        return false;
     for (size_t i = 0; i < SUBMISSION_COUNT; i++) {
-        scheduler->submissions[i] = submission_create(scheduler->registry, params->engine, error);
+        scheduler->submissions[i] =
+            submission_create(scheduler->registry, params->engine, scheduler->copier, error);
         if (!scheduler->submissions[i])
             return false;
     }

@@ -23,6 +23,7 @@ struct part {
 struct submission {
     struct registry *registry;
     spectrad_context *engine;
+    struct copier *copier;
     spectrad_batch *batch;
     spectrad_buffer *input, *output;
     struct part *parts;
@@ -32,7 +33,7 @@ struct submission {
 };
 
 struct submission *submission_create(struct registry *registry, spectrad_context *engine,
-                                     spectrad_error *error)
+                                     struct copier *copier, spectrad_error *error)
 {
     struct submission *submission = calloc(1, sizeof *submission);
     if (!submission) {
@@ -41,6 +42,7 @@ struct submission *submission_create(struct registry *registry, spectrad_context
     }
     submission->registry = registry;
     submission->engine = engine;
+    submission->copier = copier;
     submission->batch = spectrad_batch_create(engine, error);
     if (!submission->batch)
         submission_destroy(&submission);
@@ -220,7 +222,7 @@ static void make_room(struct submission *submission, spectrad_error *cause)
 }
 
 /* False if a live input has overwritten some of the samples. */
-static bool copy_samples(const struct part *part, unsigned char *input)
+static bool copy_samples(struct copier *copier, const struct part *part, unsigned char *input)
 {
     const struct analysis *analysis = part->analysis;
     const struct grid *grid = &analysis->grid;
@@ -228,12 +230,13 @@ static bool copy_samples(const struct part *part, unsigned char *input)
     if (!grid_is_sparse(grid)) {
         size_t present = (part->copy_from - part->first_sample) * analysis->sample_bytes;
         return part->copy_from == part->end_sample ||
-               source_read(analysis->source, part->copy_from, part->end_sample - part->copy_from,
+               copier_read(copier, analysis->source, part->copy_from,
+                           part->end_sample - part->copy_from, analysis->sample_bytes,
                            start + present);
     }
     for (uint64_t i = 0; i < part->windows; i++) {
-        if (!source_read(analysis->source, part->first_sample + i * grid->hop, grid->window,
-                         start + i * grid->window * analysis->sample_bytes))
+        if (!copier_read(copier, analysis->source, part->first_sample + i * grid->hop, grid->window,
+                         analysis->sample_bytes, start + i * grid->window * analysis->sample_bytes))
             return false;
     }
     return true;
@@ -273,7 +276,7 @@ static bool fill(struct submission *submission)
         struct part *part = &submission->parts[i];
         if (part->analysis->source == overrun)
             continue; /* it may count on the samples that were lost, so it waits a turn */
-        if (copy_samples(part, input)) {
+        if (copy_samples(submission->copier, part, input)) {
             has_work |= add_to_batch(submission, part);
         } else {
             overrun = part->analysis->source;

@@ -3,12 +3,13 @@
  */
 #pragma once
 
+#include "stream/copier.h"
 #include "stream/registry.h"
 
 struct submission;
 
 struct submission *submission_create(struct registry *registry, spectrad_context *engine,
-                                     spectrad_error *error);
+                                     struct copier *copier, spectrad_error *error);
 void submission_destroy(struct submission **submission);
 
 /* Gives the memory of an empty submission back. It is taken again when needed. */

@@ -1,0 +1,18 @@
+/* Copies samples out of a ring, on several threads when they are many: with thousands of channels,
+ * one core's memory bandwidth runs out long before a GPU does. One thread at a time may use it. */
+#pragma once
+
+#include "audio/source.h"
+
+struct copier;
+
+/* Its helper threads, at most `helpers`, start with the first large copy. */
+struct copier *copier_create(size_t helpers, spectrad_error *error);
+void copier_destroy(struct copier **copier);
+
+/* As many as this machine can spare. */
+size_t copier_usual_helpers(void);
+
+/* As source_read. */
+bool copier_read(struct copier *copier, const struct source *source, uint64_t first, uint64_t count,
+                 size_t sample_bytes, void *destination);

@@ -182,7 +182,7 @@ static int compare_seconds(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-/* Under Vulkan a GPU idles at a fifth of its clock, and speeds up only under a steady load. */
+/* Under Vulkan a GPU reaches its full clock only under a steady load. */
 static bool warm_up(const struct bench *bench, spectrad_error *error)
 {
     int64_t start_ns = monotonic_ns();

@@ -81,6 +81,18 @@ def test_groups_carry_over_between_batches_in_flight(any_context, merge):
 
 
 @pytest.mark.sanitize
+@pytest.mark.parametrize("merge, right", [("max", 1), ("mean", (1 / 200000) ** 0.5)])
+def test_the_last_frame_of_a_very_long_group_counts(context, merge, right):
+    samples = np.zeros(16 * 200000, np.float32)
+    samples[-16:] = 1
+    stft = Stft(context, window_size=16, hop=16, unit="amplitude", group=200000, merge=merge,
+                expected_frames=200000)
+    target, batch = poisoned(context, 64), Batch(context)
+    batch.add(stft, Buffer.holding(context, samples.tobytes()), target, 200000)
+    batch.run()
+    assert frames_of(stft, target, 1)[0, 0, 0] == pytest.approx(right, rel=1e-6)
+
+
 def test_restart_forgets_a_group_and_flush_ends_one(context):
     samples = signals.noise(256 + 64 * 2)
     stft = Stft(context, group=5, merge="mean", **FRAMES)

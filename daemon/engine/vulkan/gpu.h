@@ -10,6 +10,9 @@
 /* Every shader has the same layout: some storage buffers, and its arguments as push constants. */
 enum { MAX_BINDINGS = 6, MAX_ARGUMENT_BYTES = 128 };
 
+/* The turns that one invocation may loop. Lavapipe silently stops at 65,535. */
+enum { MAX_SHADER_LOOPS = 32768 };
+
 struct queue {
     VkQueue handle;
     uint32_t family;

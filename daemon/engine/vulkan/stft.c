@@ -117,7 +117,7 @@ uint32_t stft_piece_frames(const struct gpu_stft *stft, size_t stride)
     uint64_t value_bytes = stft->merge || stft->encode ? scratch_bytes : gpu->max_binding_bytes;
     uint64_t frames =
         MIN(stft_frames_within(shape, samples), value_bytes / frame_float_bytes(shape));
-    return (uint32_t)MAX(frames, 1);
+    return (uint32_t)MAX(stft->merge ? MIN(frames, MAX_SHADER_LOOPS) : frames, 1);
 }
 
 static uint64_t rows_of_piece(const struct gpu_stft *stft, uint32_t frames)

@@ -1,7 +1,11 @@
 #include "base/error.h"
+#include "base/macros.h"
 #include "engine/backend.h"
 #include "engine/budget.h"
 #include "engine/params.h"
+
+#include <glob.h>
+#include <stdlib.h>
 
 ASSERT_NO_TAIL_PADDING(spectrad_context_params, flags);
 
@@ -50,6 +54,27 @@ static spectrad_context *open_backend(spectrad_context common, spectrad_backend 
     return NULL;
 }
 
+/* Asking Vulkan loads every driver, and Mesa's bring LLVM: 50 MB that stay, and a tenth of a
+ * second. A GPU is reached through a device file, so without any the answer is known. */
+static bool may_have_gpu(void)
+{
+    static const char *const signs[] = {
+        "/dev/dri/renderD*", "/dev/nvidia*",
+        "/dev/nvgpu*",       "/dev/nvhost*",
+        "/dev/dxg",          "/dev/mali*",
+        "/dev/kgsl*",        "/dev/galcore",
+        "/dev/pvr*",         "/usr/bin/nvidia-modprobe", /* makes NVIDIA's files on first use */
+    };
+    bool found =
+        getenv("VK_DRIVER_FILES") || getenv("VK_ADD_DRIVER_FILES") || getenv("VK_ICD_FILENAMES");
+    for (size_t i = 0; i < COUNT_OF(signs) && !found; i++) {
+        glob_t matches = {0};
+        found = glob(signs[i], GLOB_NOSORT, NULL, &matches) != GLOB_NOMATCH;
+        globfree(&matches);
+    }
+    return found;
+}
+
 static spectrad_context *choose_backend(const spectrad_context *common, const char *device,
                                         spectrad_error *error)
 {
@@ -58,7 +83,8 @@ static spectrad_context *choose_backend(const spectrad_context *common, const ch
     /* Whoever names a device gets it or an error, and never the processor in silence. */
     if (device || !cpu_if_built)
         return open_backend(*common, SPECTRAD_BACKEND_VULKAN, device, error);
-    spectrad_context *gpu = open_backend(*common, SPECTRAD_BACKEND_AUTO, NULL, NULL);
+    spectrad_context *gpu =
+        may_have_gpu() ? open_backend(*common, SPECTRAD_BACKEND_AUTO, NULL, NULL) : NULL;
     return gpu ? gpu : open_backend(*common, SPECTRAD_BACKEND_CPU, NULL, error);
 }
 

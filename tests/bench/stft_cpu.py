@@ -8,6 +8,7 @@ that suits it best. Both are checked first, and then take turns.
 """
 
 import argparse
+import ctypes
 import os
 import statistics
 import sys
@@ -26,6 +27,7 @@ RATE, CHANNELS, SIZE, HOP = 48000, 64, 2048, 512
 GROUP = -(-RATE // HOP)  # The frames that fps=1 merges.
 LOOP_GROUPS = 4  # The signal repeats after so many.
 LOOP_FRAMES = LOOP_GROUPS * GROUP
+LIBC = ctypes.CDLL(None, use_errno=True)
 
 
 class Peer:
@@ -64,21 +66,43 @@ class Peer:
         return lambda: self.speed(block, workers, threads)
 
 
+def copy_to_pipe(pipe, data):
+    return os.write(pipe, data)
+
+
+def lend_to_pipe(pipe, data):
+    """vmsplice: the pipe refers to the writer's pages, so the writer costs next to nothing."""
+    vector = (ctypes.c_size_t * 2)(data.ctypes.data, data.nbytes)
+    lent = LIBC.vmsplice(pipe, vector, ctypes.c_size_t(1), 0)
+    if lent < 0:
+        raise OSError(ctypes.get_errno(), "vmsplice")
+    return lent
+
+
 class Product:
     def __init__(self, sandbox, samples):
-        self.daemon = sandbox.serve_pipe(RATE, CHANNELS, "s16", settings={"compute.backend": "cpu"})
+        path = sandbox.fifo().path
+        source = {"input": f"pipe:{path}", "rate": RATE, "channels": CHANNELS}
+        settings = {f"source.main.{key}": value for key, value in source.items()}
+        self.writer = sandbox.enter_context(ThreadPoolExecutor(1))
+        self.daemon = sandbox.serve(settings={"compute.backend": "cpu", **settings})
+        self.pipe = sandbox.enter_context(open(path, "wb", buffering=0)).fileno()
         self.client = self.daemon.stream(window_size=SIZE, hop=HOP, fps=1, backlog="1h")
         self.expected = reference.analyse(samples, RATE, window_size=SIZE, hop=HOP, fps=1)
-        self.daemon.stdin.write(samples[:SIZE - HOP])
-        self.loop = signals.to_bytes(samples[SIZE - HOP:], "s16")
+        lead_in, self.loop = (np.frombuffer(signals.to_bytes(part, "s16"), np.uint8)
+                              for part in np.split(samples, [SIZE - HOP]))
+        self.send(copy_to_pipe, lead_in)
 
-    def speed(self, loops):
+    def send(self, way, data):
+        while len(data):
+            data = data[way(self.pipe, data):]
+
+    def speed(self, way, loops=20):
         start = time.perf_counter()
-        for _ in range(loops):
-            self.daemon.stdin.write(self.loop)
+        sent = [self.writer.submit(self.send, way, self.loop) for _ in range(loops)]
         frames = self.client.read_frames(loops * LOOP_GROUPS)
         seconds = time.perf_counter() - start
-        assert frames.dropped == 0
+        assert frames.dropped == 0 and not any(each.exception() for each in sent)
         self.expected.assert_equals(frames.values[-LOOP_GROUPS:])
         return len(frames) * GROUP * CHANNELS / seconds
 
@@ -94,10 +118,11 @@ def main():
     peer.check()
     with tempfile.TemporaryDirectory() as folder, Sandbox(Path(folder)) as sandbox:
         product = Product(sandbox, samples)
-        product.speed(loops=1)
+        product.speed(copy_to_pipe, loops=4)
         print(f"{product.daemon.status()['compute']['device']}, SciPy {scipy.__version__}")
         runners = {
-            "spectrad, pipe to client": lambda: product.speed(loops=20),
+            "spectrad, fed by write": lambda: product.speed(copy_to_pipe),
+            "spectrad, fed by vmsplice": lambda: product.speed(lend_to_pipe),
             "SciPy, one thread": peer.at_its_best(),
             f"SciPy, workers={processors}": peer.at_its_best(workers=processors),
             f"SciPy, {processors} Python threads": peer.at_its_best(threads=processors),
@@ -105,9 +130,9 @@ def main():
         speeds = zip(*([run() for run in runners.values()] for _ in range(rounds)))
 
     medians = [statistics.median(each) for each in speeds]
-    print(f"{'':28} {'frames/s':>10} {'spectrad is':>12}")
+    print(f"{'':28} {'frames/s':>10} {'× one thread':>13}")
     for name, median in zip(runners, medians):
-        print(f"{name:28} {median:10,.0f} {medians[0] / median:11.2f}x")
+        print(f"{name:28} {median:10,.0f} {median / medians[2]:13.2f}")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """What `backend` and `device` choose, and how the log and the status name it."""
 
+import glob
 import json
 
 import pytest
@@ -8,6 +9,7 @@ from harness import reference, signals
 
 AUTO = {"compute.backend": None}
 NO_VULKAN = {"VK_ICD_FILENAMES": "absent.json", "VK_DRIVER_FILES": "absent.json"}
+TRACE = {"VK_LOADER_DEBUG": "all"}  # The loader then names each driver's manifest.
 
 
 @pytest.fixture(scope="module")
@@ -26,10 +28,20 @@ def described(device):
     return device["backend"], device["name"], device["software"]
 
 
-def test_auto_is_a_hardware_gpu_or_else_the_processor(spectrad, devices):
+# The variable makes the daemon ask Vulkan even where no GPU has a device file.
+@pytest.mark.parametrize("env", [{}, {"VK_ADD_DRIVER_FILES": "absent.json"}])
+def test_auto_is_a_hardware_gpu_or_else_the_processor(spectrad, devices, env):
     gpus = [each for each in devices if each["backend"] == "vulkan" and not each["software"]]
     best = gpus or [each for each in devices if each["backend"] == "cpu"]
-    assert chosen(spectrad.serve("demo", settings=AUTO)) in map(described, best)
+    assert chosen(spectrad.serve("demo", settings=AUTO, env=env)) in map(described, best)
+
+
+def test_auto_loads_no_driver_where_there_is_no_gpu(spectrad):
+    if any(map(glob.glob, ["/dev/dri", "/dev/nv[gih]*", "/dev/dxg", "/usr/bin/nvidia*"])):
+        pytest.skip("this machine may have a GPU")
+    daemon = spectrad.serve("demo", settings=AUTO, env={**dict.fromkeys(NO_VULKAN), **TRACE})
+    assert chosen(daemon)[0] == "cpu" and ".json" not in daemon.log
+    assert ".json" in spectrad.serve("demo", settings={"compute.backend": "vulkan"}, env=TRACE).log
 
 
 @pytest.mark.sanitize

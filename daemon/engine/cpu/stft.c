@@ -16,8 +16,8 @@ static void size_tiles(struct cpu_stft *stft)
 {
     const struct stft_shape *shape = &stft->common.shape;
     uint64_t window = shape->params.window_size, hop = shape->params.hop_samples;
-    uint64_t fitting = MAX(1, most_tile_bytes / (2 * window * sizeof(float)));
-    stft->tile_channels = (uint32_t)MIN(MIN(shape->channels, MAX_LANES), fitting);
+    uint64_t fitting = most_tile_bytes / (2 * window * sizeof(float));
+    stft->tile_channels = (uint32_t)MAX(1, MIN(MIN(shape->channels, MAX_LANES), fitting));
 
     /* Two windows at least, or moving the overlap would cost more than converting it again. The
      * samples between frames that do not touch are never converted. */

@@ -137,8 +137,8 @@ def test_the_costliest_analysis_skips_and_a_cheap_one_loses_nothing(spectrad, ba
         pytest.skip("a GPU keeps up with this")
     cheap = daemon.stream(hop="20ms", backlog="1h")
     first = cheap.read_frames(1)
-    # The CPU back end would keep up at this size; the padding adds work, but no bins.
-    harder = {"fft_size": 8192, "fmax": rate / 64} if compute["backend"] == "cpu" else {}
+    # The CPU back end would keep up at the small size.
+    harder = {"fft_size": 32768} if compute["backend"] == "cpu" else {}
     costly = daemon.stream(hop=1, fps=2000, **harder, encoding="u8", backlog="1h")
 
     messages = [costly.expect("frames")]

@@ -141,19 +141,6 @@ void subject_stop(struct subject *subject)
     *subject = (struct subject){0};
 }
 
-/* The first line of /proc/PID/NAME that holds `marker`, from after the marker on; or "". */
-static const char *read_proc(pid_t pid, const char *name, const char *marker, char *line, int size)
-{
-    snprintf(line, (size_t)size, "/proc/%d/%s", pid, name);
-    FILE *file = fopen(line, "r");
-    const char *found = NULL;
-    while (file && !found && fgets(line, size, file))
-        found = after(line, marker);
-    if (file)
-        fclose(file);
-    return found ? found : "";
-}
-
 double subject_cpu_s(const struct subject *subject)
 {
     clockid_t clock;
@@ -165,6 +152,13 @@ double subject_cpu_s(const struct subject *subject)
 double subject_resident_mb(const struct subject *subject)
 {
     char line[256];
-    double kib = strtod(read_proc(subject->pid, "status", "VmRSS:", line, sizeof line), NULL);
-    return kib > 0 ? kib * KIB / 1e6 : NAN;
+    snprintf(line, sizeof line, "/proc/%d/status", subject->pid);
+    FILE *status = fopen(line, "r");
+    if (!status)
+        return NAN;
+    const char *kib = NULL;
+    while (!kib && fgets(line, sizeof line, status))
+        kib = after(line, "VmRSS:");
+    fclose(status);
+    return kib ? strtod(kib, NULL) * KIB / 1e6 : NAN;
 }

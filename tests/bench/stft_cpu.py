@@ -28,10 +28,14 @@ GROUP = -(-RATE // HOP)  # The frames that fps=1 merges.
 LOOP_GROUPS = 4  # The signal repeats after so many.
 LOOP_FRAMES = LOOP_GROUPS * GROUP
 LIBC = ctypes.CDLL(None, use_errno=True)
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 class Peer:
     def __init__(self, samples):
+        # rfft allocates its result, and must not pay for fresh pages each time.
+        LIBC.mallopt(M_TRIM_THRESHOLD, 1 << 30)
+        LIBC.mallopt(M_MMAP_THRESHOLD, 32 << 20)
         rows = np.ascontiguousarray(samples.T, np.float32)
         self.frames = np.lib.stride_tricks.sliding_window_view(rows, SIZE, axis=1)[:, ::HOP]
         self.window = reference.window_of("hann", SIZE).astype(np.float32)

@@ -1,0 +1,54 @@
+/* One-shot work from files to a file. A route and its offline command both come through here.
+ *
+ * The code of an error says whose fault it is: INVALID is a bad option or a damaged file,
+ * UNSUPPORTED an unknown kind of file, NOT_FOUND an unknown operation (from job_create only), LIMIT
+ * a limit, and TIMEOUT a job that was stopped. Any other is a failure of the machine. */
+#pragma once
+
+#include "job/engines.h"
+
+#include <stdio.h>
+
+struct job_kind;
+extern const struct job_kind image_jobs, array_jobs;
+
+struct job_option {
+    const char *name, *value;
+};
+
+enum job_part { JOB_PART_FILE, JOB_PART_KERNEL, JOB_PART_MASK, JOB_PART_COUNT };
+extern const char *const job_part_names[JOB_PART_COUNT + 1]; /* as in a form; ends with NULL */
+
+struct job;
+
+/* Checks all that can be known without the files. It is quick, and keeps none of its arguments. */
+struct job *job_create(const struct job_kind *kind, const char *operation,
+                       const struct job_option *options, size_t option_count,
+                       spectrad_error *error);
+void job_destroy(struct job **job);
+
+/* Fails for a name that is not one of this operation's parts. */
+bool job_find_part(const struct job *job, const char *name, enum job_part *part,
+                   spectrad_error *error);
+
+struct job_run {
+    FILE *parts[JOB_PART_COUNT]; /* seekable, each a whole file from offset 0; NULL if not given */
+    FILE *output;                /* need not be seekable; after a failure, discard what it holds */
+    struct job_engines *engines;
+    uint64_t max_pixels; /* limits.pixels; 0 for no limit */
+
+    /* Asked between slices of the work, on the thread that runs it. May be NULL. */
+    bool (*should_stop)(void *user);
+    void *user;
+};
+
+struct job_result {
+    const char *content_type; /* a literal */
+};
+
+/* Blocks until the output is written and flushed. It closes no file. */
+bool job_run(const struct job *job, const struct job_run *run, struct job_result *result,
+             spectrad_error *error);
+
+/* For --help: each operation with its options. */
+void job_kind_print_help(const struct job_kind *kind, FILE *output);

@@ -54,6 +54,9 @@ extern const struct option_type option_duration; /* int64_t, in nanoseconds */
 extern const struct option_type option_name;     /* char *, NULL for "auto" */
 extern const struct option_type option_folder;   /* struct folder_choice */
 
+/* uint64_t, with K, M and G as powers of 1000. */
+extern const struct option_type option_large_count;
+
 /* For parsers. Both fail by returning false or NULL. */
 bool option_hint(struct option_input *input, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

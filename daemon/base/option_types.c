@@ -106,6 +106,36 @@ const struct option_type option_count = {
     .describe = describe_count,
 };
 
+static const struct unit thousands[] = {{"", 1}, {"K", 1e3}, {"M", 1e6}, {"G", 1e9}, {0}};
+
+static bool parse_large_count(const struct option_row *option, struct option_input *input,
+                              void *member)
+{
+    double value;
+    if (!parse_in_range(option, input, thousands, &value) || number_is_ambiguous(input->text))
+        return false;
+    *(uint64_t *)member = (uint64_t)round_half_up(value);
+    return true;
+}
+
+static void print_large_count(const struct option_row *option, const void *member, FILE *output)
+{
+    (void)option;
+    fputs(quantity_format(quantity_of((double)*(const uint64_t *)member, thousands)).text, output);
+}
+
+static void describe_large_count(const struct option_row *option, char *buffer, size_t capacity)
+{
+    describe_range(option, "a count, bare or in K, M or G", thousands, buffer, capacity);
+}
+
+const struct option_type option_large_count = {
+    .size = sizeof(uint64_t),
+    .parse = parse_large_count,
+    .print = print_large_count,
+    .describe = describe_large_count,
+};
+
 static bool parse_bytes(const struct option_row *option, struct option_input *input, void *member)
 {
     double value;

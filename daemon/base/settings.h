@@ -37,6 +37,8 @@ struct compute_settings {
 struct limit_settings {
     uint64_t clients, analyses;
     double work;
+    uint64_t upload_bytes, pixels;
+    int64_t job_time_ns;
 };
 
 enum input_kind { INPUT_DEVICE, INPUT_FILE, INPUT_PIPE, INPUT_DEMO };

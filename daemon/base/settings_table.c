@@ -63,6 +63,14 @@ static const struct option_row limit_keys[] = {
     {"work", &option_number, SETTING(limits.work), "256",
      .help = "How many times its source's configured analysis a client's may cost",
      .minimum = 1, .maximum = 1e18},
+    {"upload", &option_bytes, SETTING(limits.upload_bytes), "512M",
+     .help = "The largest body of a request", .minimum = 1, .maximum = 0x1p50},
+    {"pixels", &option_large_count, SETTING(limits.pixels), "100M",
+     .help = "The most pixels of an image, or values of an array, in or out",
+     .minimum = 1, .maximum = 1e15},
+    {"job_time", &option_duration, SETTING(limits.job_time_ns), "60s",
+     .help = "How long a job may take, its wait in the queue included",
+     .minimum = 1e6, .maximum = 86400e9},
 };
 
 static const struct option_row source_keys[] = {

@@ -47,7 +47,10 @@ def test_the_defaults(spectrad):
             "backend": "auto", "device": "auto", "batch_wait": "5ms", "memory": "2G",
             "transform": "auto", "cache": "auto",
         },
-        "limits": {"clients": "4096", "analyses": "64", "work": "256"},
+        "limits": {
+            "clients": "4096", "analyses": "64", "work": "256", "upload": "512M", "pixels": "100M",
+            "job_time": "1min",
+        },
         "analysis": {
             "window": "hann", "window_size": "2048", "hop": "25%", "fft_size": "", "select": "all",
             "unit": "dbfs", "fps": "0", "merge": "", "encoding": "f32", "backlog": "5s",

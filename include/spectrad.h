@@ -266,7 +266,184 @@ SPECTRAD_API uint64_t spectrad_stft_output_frames(const spectrad_stft *stft, uin
 SPECTRAD_API bool spectrad_stft_run(spectrad_stft *stft, const void *samples, uint64_t sample_count,
                                     void *output, size_t output_bytes, spectrad_error *error);
 
-/* ---- Batches: the work of many analyses in one submission ---------------------------------- */
+/* ---- Plans for arrays and pictures --------------------------------------------------------- */
+
+/* Arrays are packed, in C order, with a complex value's two parts in turn. A picture is floats, as
+ * planes[plane][row][column]; `planes` defaults to 1.
+ *
+ * Make a plan once and run it often. Making one can take seconds, unless the context has planned
+ * that shape before. It fails with SPECTRAD_ERROR_LIMIT if the work cannot be split to fit the
+ * device or the budget. Destroy it only when no submitted batch uses it. */
+typedef struct spectrad_plan spectrad_plan;
+
+typedef struct spectrad_plan_info {
+    size_t size;
+    size_t input_bytes, output_bytes;
+    size_t operand_bytes;                 /* of a kernel or mask; 0 if it takes none */
+    uint32_t output_width, output_height; /* the last two lengths of the output */
+} spectrad_plan_info;
+
+SPECTRAD_API void spectrad_plan_destroy(spectrad_plan **plan);
+SPECTRAD_API const spectrad_plan_info *spectrad_plan_describe(const spectrad_plan *plan);
+
+/* Runs it from the start of each buffer, and waits. The input is left as it is, and `output` is
+ * another buffer. `operand` is NULL if the plan takes none. */
+SPECTRAD_API bool spectrad_plan_run(spectrad_plan *plan, spectrad_buffer *input,
+                                    spectrad_buffer *operand, spectrad_buffer *output,
+                                    spectrad_error *error);
+
+/* As NumPy's fftn, ifftn, rfftn and irfftn. */
+typedef enum spectrad_fft_kind {
+    SPECTRAD_FFT_FORWARD = 0,
+    SPECTRAD_FFT_INVERSE = 1,
+    SPECTRAD_FFT_REAL_FORWARD = 2, /* the last length n becomes n / 2 + 1 */
+    SPECTRAD_FFT_REAL_INVERSE = 3,
+} spectrad_fft_kind;
+
+/* Which direction is divided by the number of points; ORTHO divides both by its root. */
+typedef enum spectrad_norm {
+    SPECTRAD_NORM_BACKWARD = 0,
+    SPECTRAD_NORM_ORTHO = 1,
+    SPECTRAD_NORM_FORWARD = 2,
+} spectrad_norm;
+
+typedef enum spectrad_precision {
+    SPECTRAD_PRECISION_SINGLE = 0,
+    SPECTRAD_PRECISION_DOUBLE = 1, /* SPECTRAD_ERROR_UNSUPPORTED on a device without doubles */
+} spectrad_precision;
+
+typedef struct spectrad_fft_params {
+    size_t size;
+    uint64_t batch;      /* arrays, one after another; default 1 */
+    uint32_t dimensions; /* 1 to 3; default 1 */
+    uint32_t lengths[3]; /* the slowest first; of the real array, where there is one */
+    spectrad_fft_kind kind;
+    spectrad_norm norm;
+    spectrad_precision precision;
+    uint32_t flags; /* none yet */
+} spectrad_fft_params;
+
+SPECTRAD_API spectrad_plan *spectrad_plan_fft(spectrad_context *context,
+                                              const spectrad_fft_params *params,
+                                              spectrad_error *error);
+
+/* Coefficients as a picture of `width` by `height`, from 0 to `white`. */
+typedef enum spectrad_view {
+    /* Of what REAL_FORWARD makes of such a picture; the missing half is mirrored. */
+    SPECTRAD_VIEW_MAGNITUDE = 0, /* log(1 + |X|); the largest of all planes is white */
+    SPECTRAD_VIEW_PHASE = 1,     /* -pi is 0, and pi is white */
+    /* Of real coefficients, such as a DCT's. */
+    SPECTRAD_VIEW_REAL_MAGNITUDE = 2,
+} spectrad_view;
+
+enum {
+    SPECTRAD_VIEW_CENTRED = 1, /* zero frequency at row height / 2 and column width / 2 */
+};
+
+typedef struct spectrad_view_params {
+    size_t size;
+    uint32_t width, height, planes;
+    spectrad_view view;
+    float white; /* default 255 */
+    uint32_t flags;
+} spectrad_view_params;
+
+SPECTRAD_API spectrad_plan *spectrad_plan_view(spectrad_context *context,
+                                               const spectrad_view_params *params,
+                                               spectrad_error *error);
+
+enum {
+    SPECTRAD_DCT_INVERSE = 1,
+};
+
+/* The orthonormal DCT-II of each plane, or of each block in its place. The input's last row and
+ * column are repeated to fill whole blocks, so the output can be larger. */
+typedef struct spectrad_dct_params {
+    size_t size;
+    uint32_t width, height, planes;
+    uint32_t block; /* 2 to 64; default: the whole plane */
+    uint32_t flags;
+    uint32_t reserved; /* 0 */
+} spectrad_dct_params;
+
+SPECTRAD_API spectrad_plan *spectrad_plan_dct(spectrad_context *context,
+                                              const spectrad_dct_params *params,
+                                              spectrad_error *error);
+
+typedef enum spectrad_resample_filter {
+    SPECTRAD_RESAMPLE_LANCZOS = 0, /* three lobes */
+    SPECTRAD_RESAMPLE_BICUBIC = 1, /* Keys', with a = -1/2 */
+    SPECTRAD_RESAMPLE_BILINEAR = 2,
+    SPECTRAD_RESAMPLE_BOX = 3,
+    SPECTRAD_RESAMPLE_MITCHELL = 4, /* B = C = 1/3 */
+    SPECTRAD_RESAMPLE_NEAREST = 5,
+} spectrad_resample_filter;
+
+enum {
+    SPECTRAD_RESAMPLE_LINEAR_LIGHT = 1, /* colour is sRGB, and is resampled as light */
+    SPECTRAD_RESAMPLE_ALPHA = 2, /* the last plane weighs the others, which are 0 where it is */
+};
+
+/* A separable, antialiased resize, as Pillow's in its float mode. Nothing is clamped. */
+typedef struct spectrad_resample_params {
+    size_t size;
+    uint32_t width, height, planes;
+    uint32_t output_width, output_height;
+    spectrad_resample_filter filter;
+    float white; /* full scale, for linear light and alpha; default 255 */
+    uint32_t flags;
+} spectrad_resample_params;
+
+SPECTRAD_API spectrad_plan *spectrad_plan_resample(spectrad_context *context,
+                                                   const spectrad_resample_params *params,
+                                                   spectrad_error *error);
+
+typedef enum spectrad_convolve_mode {
+    SPECTRAD_CONVOLVE_SAME = 0, /* FULL, cropped from (kernel length - 1) / 2 */
+    SPECTRAD_CONVOLVE_FULL = 1,
+    SPECTRAD_CONVOLVE_VALID = 2,
+} spectrad_convolve_mode;
+
+/* What lies beyond the picture, for SPECTRAD_CONVOLVE_SAME. For FULL it is zero. */
+typedef enum spectrad_edge {
+    SPECTRAD_EDGE_REFLECT = 0, /* c b a | a b c */
+    SPECTRAD_EDGE_ZERO = 1,
+    SPECTRAD_EDGE_WRAP = 2,
+} spectrad_edge;
+
+/* Convolves each plane with the operand, a kernel of one plane. */
+typedef struct spectrad_convolve_params {
+    size_t size;
+    uint32_t width, height, planes;
+    uint32_t kernel_width, kernel_height;
+    spectrad_convolve_mode mode;
+    spectrad_edge edge;
+    uint32_t flags; /* none yet */
+} spectrad_convolve_params;
+
+SPECTRAD_API spectrad_plan *spectrad_plan_convolve(spectrad_context *context,
+                                                   const spectrad_convolve_params *params,
+                                                   spectrad_error *error);
+
+enum {
+    SPECTRAD_FILTER_MASK = 1, /* the operand is a plane of further gains, centred */
+};
+
+/* Multiplies each plane's spectrum by a gain, and gives the real part of the result. The lowpass
+ * gain is 1 / (1 + (f / lowpass)^(2 order)), and the highpass gain is one minus the like. */
+typedef struct spectrad_filter_params {
+    size_t size;
+    uint32_t width, height, planes;
+    uint32_t flags;
+    double lowpass, highpass; /* in cycles a pixel; default: none */
+    double order;             /* default 2 */
+} spectrad_filter_params;
+
+SPECTRAD_API spectrad_plan *spectrad_plan_filter(spectrad_context *context,
+                                                 const spectrad_filter_params *params,
+                                                 spectrad_error *error);
+
+/* ---- Batches: much work in one submission -------------------------------------------------- */
 
 enum {
     SPECTRAD_STFT_RESTART = 1, /* first forget what earlier frames left unfinished */
@@ -298,6 +475,18 @@ SPECTRAD_API void spectrad_batch_destroy(spectrad_batch **batch); /* waits if it
  * A failure changes nothing. */
 SPECTRAD_API bool spectrad_batch_add_stft(spectrad_batch *batch, const spectrad_stft_work *work,
                                           uint32_t *output_frames, spectrad_error *error);
+
+/* One run of a plan. Offsets are multiples of 4, or of 8 for doubles. */
+typedef struct spectrad_plan_work {
+    size_t size;
+    spectrad_plan *plan;
+    spectrad_buffer *input, *operand, *output;
+    size_t input_offset, operand_offset, output_offset;
+} spectrad_plan_work;
+
+/* Work runs in the order it was added, so it can read what earlier work wrote. */
+SPECTRAD_API bool spectrad_batch_add_plan(spectrad_batch *batch, const spectrad_plan_work *work,
+                                          spectrad_error *error);
 
 /* A failure empties the batch; the next work of its analyses needs SPECTRAD_STFT_RESTART. */
 SPECTRAD_API bool spectrad_batch_submit(spectrad_batch *batch, spectrad_error *error);

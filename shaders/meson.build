@@ -1,9 +1,14 @@
 glslang = find_program('glslangValidator', 'glslang')
 
-# Each becomes a list of SPIR-V words, which engine/vulkan/shaders.c includes.
-shader_words = []
-foreach name : ['encode', 'fused', 'merge', 'mix', 'spectrum', 'window']
-  shader_words += custom_target(
+shader_names = [
+  'copy_doubles', 'copy_floats', 'dct8', 'encode', 'filter', 'fused', 'largest', 'light', 'merge',
+  'mix', 'multiply', 'pad', 'resample', 'spectrum', 'taps', 'view', 'window',
+]
+
+# Each becomes a list of SPIR-V words, and a C file that includes the list.
+shader_sources = []
+foreach name : shader_names
+  shader_sources += custom_target(
     name + '.spv.inc',
     input: name + '.comp',
     output: name + '.spv.inc',
@@ -13,5 +18,16 @@ foreach name : ['encode', 'fused', 'merge', 'mix', 'spectrum', 'window']
       '--depfile', '@DEPFILE@', '-o', '@OUTPUT@', '@INPUT@',
     ],
   )
+  shader_sources += configure_file(
+    input: 'embed.c.in',
+    output: name + '_shader.c',
+    configuration: {'name': name},
+  )
 endforeach
-shaders_dep = declare_dependency(sources: shader_words, include_directories: '.')
+
+configure_file(
+  input: 'shader_list.h.in',
+  output: 'shader_list.h',
+  configuration: {'names': '_shader, '.join(shader_names)},
+)
+shaders_dep = declare_dependency(include_directories: '.')

@@ -45,9 +45,34 @@ struct stft_task {
     size_t input_bytes, output_bytes;
 };
 
+enum plan_kind { PLAN_FFT, PLAN_VIEW, PLAN_DCT, PLAN_RESAMPLE, PLAN_CONVOLVE, PLAN_FILTER };
+
+struct spectrad_plan {
+    spectrad_context *context;
+    enum plan_kind kind;
+    union { /* validated, with defaults filled in */
+        spectrad_fft_params fft;
+        spectrad_view_params view;
+        spectrad_dct_params dct;
+        spectrad_resample_params resample;
+        spectrad_convolve_params convolve;
+        spectrad_filter_params filter;
+    } params;
+    spectrad_plan_info info;
+    spectrad_batch *own_batch; /* for spectrad_plan_run */
+};
+
+struct task {
+    bool is_plan;
+    union {
+        struct stft_task stft;
+        spectrad_plan_work plan; /* validated */
+    };
+};
+
 struct spectrad_batch {
     spectrad_context *context;
-    struct stft_task *tasks;
+    struct task *tasks;
     size_t task_count, task_capacity;
     bool in_flight;
     uint64_t compute_ns;
@@ -74,11 +99,13 @@ struct backend {
     bool (*stft_prepare)(spectrad_stft *stft, uint32_t frames, spectrad_error *error);
     bool (*stft_is_prepared)(const spectrad_stft *stft, uint32_t frames);
 
+    spectrad_plan *(*plan_create)(const spectrad_plan *common, spectrad_error *error);
+    void (*plan_destroy)(spectrad_plan *plan);
+
     spectrad_batch *(*batch_create)(const spectrad_batch *common, spectrad_error *error);
     void (*batch_destroy)(spectrad_batch *batch);
     /* Takes whatever memory the task will need, so that submitting does not fail for want of it. */
-    bool (*batch_reserve)(spectrad_batch *batch, const struct stft_task *task,
-                          spectrad_error *error);
+    bool (*batch_reserve)(spectrad_batch *batch, const struct task *task, spectrad_error *error);
     bool (*batch_submit)(spectrad_batch *batch, spectrad_error *error);
     bool (*batch_collect)(spectrad_batch *batch, uint64_t timeout_ns, spectrad_error *error);
 };

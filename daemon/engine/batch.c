@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 ASSERT_NO_TAIL_PADDING(spectrad_stft_work, flags);
+ASSERT_NO_TAIL_PADDING(spectrad_plan_work, output_offset);
 
 spectrad_batch *spectrad_batch_create(spectrad_context *context, spectrad_error *error)
 {
@@ -80,8 +81,18 @@ static bool measure_output(struct stft_task *task, spectrad_error *error)
                               task->output_bytes, error);
 }
 
-static bool read_task(struct stft_task *task, const spectrad_batch *batch,
-                      const spectrad_stft_work *given, spectrad_error *error)
+static bool check_apart(const spectrad_buffer *input, size_t input_offset, size_t input_bytes,
+                        const spectrad_buffer *output, size_t output_offset, size_t output_bytes,
+                        spectrad_error *error)
+{
+    if (input == output && input_offset < output_offset + output_bytes &&
+        output_offset < input_offset + input_bytes)
+        return fail(error, SPECTRAD_ERROR_INVALID, "the output overlaps the input");
+    return true;
+}
+
+static bool read_stft_task(struct stft_task *task, const spectrad_batch *batch,
+                           const spectrad_stft_work *given, spectrad_error *error)
 {
     const spectrad_stft_work *work = &task->work;
     if (!params_read(&task->work, sizeof task->work, given, error) ||
@@ -89,13 +100,39 @@ static bool read_task(struct stft_task *task, const spectrad_batch *batch,
         return false;
     if (!work->stft || work->stft->context != batch->context)
         return fail(error, SPECTRAD_ERROR_INVALID, "the analysis is NULL or of another context");
-    if (!measure_input(task, error) || !measure_output(task, error))
+    return measure_input(task, error) && measure_output(task, error) &&
+           check_apart(work->input, work->input_offset, task->input_bytes, work->output,
+                       work->output_offset, task->output_bytes, error);
+}
+
+static bool read_plan_work(spectrad_plan_work *work, const spectrad_batch *batch,
+                           const spectrad_plan_work *given, spectrad_error *error)
+{
+    if (!params_read(work, sizeof *work, given, error))
         return false;
-    if (work->input == work->output &&
-        work->input_offset < work->output_offset + task->output_bytes &&
-        work->output_offset < work->input_offset + task->input_bytes)
-        return fail(error, SPECTRAD_ERROR_INVALID, "the output overlaps the input");
-    return true;
+    const spectrad_plan *plan = work->plan;
+    if (!plan || plan->context != batch->context)
+        return fail(error, SPECTRAD_ERROR_INVALID, "the plan is NULL or of another context");
+    bool doubles =
+        plan->kind == PLAN_FFT && plan->params.fft.precision == SPECTRAD_PRECISION_DOUBLE;
+    size_t alignment = doubles ? sizeof(double) : sizeof(float);
+    if ((work->input_offset | work->operand_offset | work->output_offset) % alignment)
+        return fail(error, SPECTRAD_ERROR_INVALID, "offsets must be multiples of %zu", alignment);
+
+    const spectrad_plan_info *info = &plan->info;
+    if (info->operand_bytes == 0 && work->operand)
+        return fail(error, SPECTRAD_ERROR_INVALID, "this plan takes no operand");
+    return buffer_check_range(work->input, plan->context, "input buffer", work->input_offset,
+                              info->input_bytes, error) &&
+           buffer_check_range(work->output, plan->context, "output buffer", work->output_offset,
+                              info->output_bytes, error) &&
+           (info->operand_bytes == 0 ||
+            buffer_check_range(work->operand, plan->context, "operand", work->operand_offset,
+                               info->operand_bytes, error)) &&
+           check_apart(work->input, work->input_offset, info->input_bytes, work->output,
+                       work->output_offset, info->output_bytes, error) &&
+           check_apart(work->operand, work->operand_offset, info->operand_bytes, work->output,
+                       work->output_offset, info->output_bytes, error);
 }
 
 static bool make_room(spectrad_batch *batch, spectrad_error *error)
@@ -103,7 +140,7 @@ static bool make_room(spectrad_batch *batch, spectrad_error *error)
     if (batch->task_count < batch->task_capacity)
         return true;
     size_t capacity = MAX(16, 2 * batch->task_capacity);
-    struct stft_task *tasks = reallocarray(batch->tasks, capacity, sizeof *tasks);
+    struct task *tasks = reallocarray(batch->tasks, capacity, sizeof *tasks);
     if (!tasks)
         return fail_memory(error);
     batch->tasks = tasks;
@@ -116,18 +153,30 @@ bool spectrad_batch_add_stft(spectrad_batch *batch, const spectrad_stft_work *wo
 {
     struct stft_task task = {0};
     if (!check_idle(batch, error) || !context_check(batch->context, error) ||
-        !read_task(&task, batch, work, error) || !make_room(batch, error) ||
-        !batch->context->backend->batch_reserve(batch, &task, error))
+        !read_stft_task(&task, batch, work, error) || !make_room(batch, error) ||
+        !batch->context->backend->batch_reserve(batch, &(struct task){.stft = task}, error))
         return false;
 
     if (task.work.frame_count > 0 || task.output_frames > 0)
-        batch->tasks[batch->task_count++] = task;
+        batch->tasks[batch->task_count++] = (struct task){.stft = task};
     spectrad_stft *stft = task.work.stft;
     uint64_t unfinished =
         (task.carried_frames + task.work.frame_count) % stft->shape.params.group_frames;
     stft->carried_frames = task.work.flags & SPECTRAD_STFT_FLUSH ? 0 : unfinished;
     if (output_frames)
         *output_frames = task.output_frames;
+    return true;
+}
+
+bool spectrad_batch_add_plan(spectrad_batch *batch, const spectrad_plan_work *work,
+                             spectrad_error *error)
+{
+    struct task task = {.is_plan = true};
+    if (!check_idle(batch, error) || !context_check(batch->context, error) ||
+        !read_plan_work(&task.plan, batch, work, error) || !make_room(batch, error) ||
+        !batch->context->backend->batch_reserve(batch, &task, error))
+        return false;
+    batch->tasks[batch->task_count++] = task;
     return true;
 }
 

@@ -5,13 +5,17 @@ engine_sources = files(
   'budget.c',
   'buffer.c',
   'context.c',
+  'impulse_check.c',
   'params.c',
+  'plan.c',
   'plan_cache.c',
+  'plan_shape.c',
   'planner_lock.c',
   'self_check.c',
   'stft.c',
   'stft_run.c',
   'stft_shape.c',
+  'taps.c',
   'window.c',
 )
 subdir('vulkan')

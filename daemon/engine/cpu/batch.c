@@ -28,7 +28,7 @@ struct cpu_batch {
 
 /* Small tasks, which get one thread each. */
 struct small_tasks {
-    const struct stft_task *first;
+    const struct task *first;
     size_t count;
     double work;
     size_t scratch_bytes; /* of the one that needs most */
@@ -46,15 +46,15 @@ static size_t scratch_bytes_of(const struct stft_task *task)
 }
 
 /* The small tasks from `first` on, as far as none needs the carry of another. */
-static struct small_tasks gather_small(const struct stft_task *first, size_t available)
+static struct small_tasks gather_small(const struct task *first, size_t available)
 {
     struct small_tasks small = {.first = first};
     for (; small.count < MIN(available, MAX_SIDE_BY_SIDE); small.count++) {
-        const struct stft_task *task = &first[small.count];
+        const struct stft_task *task = &first[small.count].stft;
         double work = stft_task_work(task);
         bool fits = work < small_work;
         for (size_t i = 0; fits && i < small.count; i++)
-            fits = first[i].work.stft != task->work.stft;
+            fits = first[i].stft.work.stft != task->work.stft;
         if (!fits)
             break;
         small.work += work;
@@ -67,7 +67,7 @@ static void run_small(void *user, size_t index, unsigned worker)
 {
     const struct small_tasks *small = user;
     struct crew alone = {.workers = 1, .scratch = small->scratch + worker * small->scratch_bytes};
-    stft_task_run(&small->first[index], &alone);
+    stft_task_run(&small->first[index].stft, &alone);
 }
 
 static void run_tasks(struct cpu_batch *batch, unsigned threads)
@@ -75,8 +75,9 @@ static void run_tasks(struct cpu_batch *batch, unsigned threads)
     int64_t start_ns = monotonic_ns();
     struct pool *pool = processor_of(batch->common.context)->pool;
     for (size_t done = 0; done < batch->common.task_count;) {
-        const struct stft_task *task = &batch->common.tasks[done];
-        struct small_tasks small = gather_small(task, batch->common.task_count - done);
+        const struct stft_task *task = &batch->common.tasks[done].stft;
+        struct small_tasks small =
+            gather_small(batch->common.tasks + done, batch->common.task_count - done);
         size_t pitch = MAX(small.scratch_bytes, scratch_bytes_of(task));
         unsigned workers = (unsigned)MIN(threads, batch->scratch.bytes / pitch);
         if (small.count > 0) {
@@ -115,11 +116,11 @@ void cpu_batch_destroy(spectrad_batch *common)
     free(common);
 }
 
-bool cpu_batch_reserve(spectrad_batch *common, const struct stft_task *task, spectrad_error *error)
+bool cpu_batch_reserve(spectrad_batch *common, const struct task *task, spectrad_error *error)
 {
     struct cpu_batch *batch = batch_of(common);
     spectrad_context *context = common->context;
-    size_t each = scratch_bytes_of(task);
+    size_t each = scratch_bytes_of(&task->stft);
     uint64_t room = MIN(most_scratch_bytes, budget_limit(context->params.budget) / 8);
     size_t wanted = each * MAX(1, MIN(processor_of(context)->threads, room / each));
     if (batch->scratch.bytes >= wanted)
@@ -144,7 +145,7 @@ bool cpu_batch_submit(spectrad_batch *common, spectrad_error *error)
     struct runner *runner = processor_of(common->context)->runner;
     double work = 0;
     for (size_t i = 0; i < common->task_count; i++)
-        work += stft_task_work(&common->tasks[i]);
+        work += stft_task_work(&common->tasks[i].stft);
 
     /* Even a small batch must not overtake one that holds earlier frames of its analyses. */
     if (work >= small_work || !runner_is_idle(runner)) {

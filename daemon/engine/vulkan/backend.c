@@ -1,5 +1,6 @@
 #include "engine/vulkan/batch.h"
 #include "engine/vulkan/buffer.h"
+#include "engine/vulkan/plan.h"
 #include "engine/vulkan/stft.h"
 
 const struct backend vulkan_backend = {
@@ -16,6 +17,9 @@ const struct backend vulkan_backend = {
     .stft_destroy = vulkan_stft_destroy,
     .stft_prepare = vulkan_stft_prepare,
     .stft_is_prepared = vulkan_stft_is_prepared,
+
+    .plan_create = vulkan_plan_create,
+    .plan_destroy = vulkan_plan_destroy,
 
     .batch_create = vulkan_batch_create,
     .batch_destroy = vulkan_batch_destroy,

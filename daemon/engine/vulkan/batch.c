@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/macros.h"
+#include "engine/vulkan/plan.h"
 #include "engine/vulkan/stft.h"
 #include "engine/vulkan/transfers.h"
 
@@ -25,6 +26,7 @@ struct gpu_batch {
     struct lane up, down;
     struct recorder *last; /* whose fence ends the batch */
     struct scratch scratch;
+    struct block plan_scratch[PLAN_SCRATCH_BLOCKS];
     VkQueryPool timestamps;
 };
 
@@ -85,28 +87,45 @@ void vulkan_batch_destroy(spectrad_batch *common)
     destroy_lane(batch->gpu, &batch->up);
     destroy_lane(batch->gpu, &batch->down);
     scratch_destroy(batch->gpu, &batch->scratch);
+    for (size_t i = 0; i < PLAN_SCRATCH_BLOCKS; i++)
+        block_destroy(batch->gpu, &batch->plan_scratch[i]);
     vkDestroyQueryPool(batch->gpu->device, batch->timestamps, NULL);
     free(batch);
 }
 
-bool vulkan_batch_reserve(spectrad_batch *common, const struct stft_task *task,
-                          spectrad_error *error)
+bool vulkan_batch_reserve(spectrad_batch *common, const struct task *task, spectrad_error *error)
 {
     struct gpu_batch *batch = (struct gpu_batch *)common;
-    return transfers_reserve(&batch->up.transfers, common->task_count + 1, error) &&
+    return transfers_reserve(&batch->up.transfers, 2 * (common->task_count + 1), error) &&
            transfers_reserve(&batch->down.transfers, common->task_count + 1, error) &&
-           stft_reserve(task, &batch->scratch, error);
+           (task->is_plan ? plan_reserve(&task->plan, &batch->compute, batch->plan_scratch, error)
+                          : stft_reserve(&task->stft, &batch->scratch, error));
+}
+
+static void list_stft_transfers(struct gpu_batch *batch, const struct stft_task *task)
+{
+    const spectrad_stft_work *work = &task->work;
+    transfers_add(&batch->up.transfers, work->input, work->input_offset, task->input_bytes);
+    transfers_add(&batch->down.transfers, work->output, work->output_offset, task->output_bytes);
+}
+
+static void list_plan_transfers(struct gpu_batch *batch, const spectrad_plan_work *work)
+{
+    const spectrad_plan_info *info = &work->plan->info;
+    transfers_add(&batch->up.transfers, work->input, work->input_offset, info->input_bytes);
+    transfers_add(&batch->up.transfers, work->operand, work->operand_offset, info->operand_bytes);
+    transfers_add(&batch->down.transfers, work->output, work->output_offset, info->output_bytes);
 }
 
 static void list_transfers(struct gpu_batch *batch)
 {
     batch->up.transfers.count = batch->down.transfers.count = 0;
     for (size_t i = 0; i < batch->common.task_count; i++) {
-        const struct stft_task *task = &batch->common.tasks[i];
-        transfers_add(&batch->up.transfers, task->work.input, task->work.input_offset,
-                      task->input_bytes);
-        transfers_add(&batch->down.transfers, task->work.output, task->work.output_offset,
-                      task->output_bytes);
+        const struct task *task = &batch->common.tasks[i];
+        if (task->is_plan)
+            list_plan_transfers(batch, &task->plan);
+        else
+            list_stft_transfers(batch, &task->stft);
     }
 }
 
@@ -129,8 +148,13 @@ static void record_compute(struct gpu_batch *batch, bool uploads, bool downloads
         record_barrier(recorder);
     }
     record_timestamp(batch, 0);
-    for (size_t i = 0; i < batch->common.task_count; i++)
-        stft_record(&batch->common.tasks[i], &batch->scratch, recorder);
+    for (size_t i = 0; i < batch->common.task_count; i++) {
+        const struct task *task = &batch->common.tasks[i];
+        if (task->is_plan)
+            plan_record(&task->plan, recorder, batch->plan_scratch);
+        else
+            stft_record(&task->stft, &batch->scratch, recorder);
+    }
     record_timestamp(batch, 1);
     if (downloads && batch->down.transfers.count > 0) {
         record_barrier(recorder);

@@ -15,6 +15,7 @@
 #include <stdlib.h>
 
 enum { MAX_ALLOCATIONS = 128 };
+enum { SPAN_INPUT, SPAN_RESULT, SPANS };
 
 /* What VkFFT is given. It passes `device` and `queue` on as the lvalues that it was pointed to,
  * which is how the redirected calls find this struct. */
@@ -26,7 +27,8 @@ struct host {
         VkDeviceMemory memory;
         VkDeviceSize bytes;
     } charges[MAX_ALLOCATIONS];
-    spectrad_error failure; /* of a redirected call, which says more than VkFFT's code */
+    struct span spans[SPANS]; /* of the recording in progress */
+    spectrad_error failure;   /* of a redirected call, which says more than VkFFT's code */
 };
 
 /* VkFFT's tables and work buffers count against the budget. */
@@ -67,6 +69,30 @@ static VkResult submit(struct host *host, const VkSubmitInfo *submission, VkFenc
     return result;
 }
 
+/* VkFFT binds buffers from their start. So it is given these false handles, and the descriptors
+ * that it writes with them get the spans instead. */
+static VkBuffer stand_in(const struct host *host, size_t span)
+{
+    return (VkBuffer)(uintptr_t)&host->spans[span];
+}
+
+static void write_descriptor(struct host *host, const VkWriteDescriptorSet *given)
+{
+    VkDescriptorBufferInfo buffer = *given->pBufferInfo;
+    for (size_t span = 0; span < SPANS; span++) {
+        if (given->pBufferInfo->buffer == stand_in(host, span)) {
+            buffer.buffer = host->spans[span].block->buffer;
+            buffer.offset += host->spans[span].offset;
+        }
+    }
+    if (!gpu_check_binding(host->gpu, buffer.range, true, "VkFFT's padding of this size",
+                           &host->failure))
+        buffer.range = host->gpu->max_aligned_binding_bytes; /* valid, though the plan has failed */
+    VkWriteDescriptorSet write = *given;
+    write.pBufferInfo = &buffer;
+    vkUpdateDescriptorSets(host->device, 1, &write, 0, NULL);
+}
+
 void fft_compiler_retain(void)
 {
     planner_lock();
@@ -87,6 +113,8 @@ void fft_compiler_release(void)
 #define vkFreeMemory(handle, memory, callbacks) free_memory(HOST_OF(handle, device), memory)
 #define vkQueueSubmit(handle, count, submission, fence)                                            \
     submit(HOST_OF(handle, queue), submission, fence)
+#define vkUpdateDescriptorSets(handle, count, write, ...)                                          \
+    write_descriptor(HOST_OF(handle, device), write)
 /* Its own barrier covers reads only, though the next pass writes the same memory. */
 #define vkCmdPipelineBarrier(commands, ...) record_shader_barrier(commands)
 /* It would finalise the compiler once for every plan that is destroyed. */
@@ -112,22 +140,49 @@ struct fft {
     struct fft_heap heap;
     VkFFTApplication application;
     bool initialised;
-    VkBuffer buffer; /* VkFFT rewrites its descriptors if this variable's address changes */
-    pfUINT buffer_bytes;
+    VkBuffer stand_ins[SPANS];
+    pfUINT bytes[SPANS];
     pthread_mutex_t record_lock; /* recording writes into the application */
 };
 
-/* All that decides the code, and no pointer: its bytes name the plan in the cache. */
-static void describe(VkFFTConfiguration *configuration, const struct fft_shape *shape)
+static void describe_axes(VkFFTConfiguration *configuration, const struct fourier_shape *shape)
 {
+    /* Axes of length 1 are left out: VkFFT's DCT is inconsistent about them, and the rest need not
+     * see them. A padded real row of one value is already its own complex spectrum. */
+    for (size_t axis = 0; axis < COUNT_OF(shape->lengths); axis++) {
+        if (shape->lengths[axis] > 1)
+            configuration->size[configuration->FFTdim++] = shape->lengths[axis];
+    }
+    configuration->numberBatches = shape->batch;
+    configuration->doublePrecision = shape->is_double;
+    configuration->performDCT = shape->kind >= FOURIER_DCT ? 2 : 0;
+    configuration->performR2C = shape->lengths[0] > 1 && (shape->kind == FOURIER_REAL_FORWARD ||
+                                                          shape->kind == FOURIER_REAL_INVERSE);
+}
+
+static bool is_inverse(const struct fourier_shape *shape)
+{
+    return shape->kind == FOURIER_INVERSE || shape->kind == FOURIER_REAL_INVERSE ||
+           shape->kind == FOURIER_IDCT;
+}
+
+/* All that decides the code, and no pointer: its bytes name the plan in the cache. */
+static void describe(VkFFTConfiguration *configuration, const struct fft_recipe *recipe)
+{
+    const struct fourier_shape *shape = &recipe->shape;
     memset(configuration, 0, sizeof *configuration);
-    configuration->FFTdim = 1;
-    configuration->size[0] = shape->size;
-    configuration->numberBatches = shape->rows;
-    configuration->performR2C = shape->real;
-    configuration->makeForwardPlanOnly = 1;
-    configuration->disableMergeSequencesR2C = 1; /* rows that share a transform leak */
-    configuration->useLUT = 1;                   /* a GPU's own sine and cosine cost a digit */
+    describe_axes(configuration, shape);
+    configuration->makeInversePlanOnly = is_inverse(shape);
+    configuration->makeForwardPlanOnly = !is_inverse(shape);
+    configuration->isInputFormatted = recipe->out_of_place;
+    for (pfUINT axis = 0, stride = 1; recipe->out_of_place && axis < configuration->FFTdim; axis++)
+        configuration->inputBufferStride[axis] = stride *= configuration->size[axis];
+
+    /* Two real rows that share a transform leak into each other. That is harmless only where they
+     * are about to be combined anyway. */
+    configuration->disableMergeSequencesR2C =
+        shape->kind != FOURIER_REAL_FORWARD || configuration->FFTdim < 2;
+    configuration->useLUT = 1; /* a GPU's own sine and cosine cost a digit */
     configuration->useLUT_4step = 1;
     configuration->disableSetLocale = 1;
 }
@@ -140,7 +195,8 @@ static void attach(VkFFTConfiguration *configuration, struct fft *fft, struct re
     configuration->commandPool = &recorder->command_pool;
     configuration->fence = &recorder->fence;
     /* No buffer here, only its size: given one now, Bluestein's sizes return zeros. */
-    configuration->bufferSize = &fft->buffer_bytes;
+    configuration->bufferSize = &fft->bytes[SPAN_RESULT];
+    configuration->inputBufferSize = &fft->bytes[SPAN_INPUT];
 }
 
 /* VkFFT prints numbers into GLSL, so they need a decimal point whatever the program's locale. */
@@ -159,12 +215,12 @@ static VkFFTResult initialise(VkFFTApplication *application, VkFFTConfiguration 
 }
 
 /* Takes the SPIR-V and the driver's code from the cache, or leaves them there. */
-static VkFFTResult compile(struct fft *fft, const struct fft_shape *shape,
+static VkFFTResult compile(struct fft *fft, const struct fft_recipe *recipe,
                            struct recorder *recorder)
 {
     struct gpu *gpu = fft->host.gpu;
     VkFFTConfiguration configuration;
-    describe(&configuration, shape);
+    describe(&configuration, recipe);
     char description[64];
     snprintf(description, sizeof description, "VkFFT %d with %" PRIx64, VkFFTGetVersion(),
              plan_cache_digest(&configuration, sizeof configuration));
@@ -191,21 +247,23 @@ static VkFFTResult compile(struct fft *fft, const struct fft_shape *shape,
     return result;
 }
 
-static bool plan(struct fft *fft, const struct fft_shape *shape, struct recorder *recorder,
+static bool plan(struct fft *fft, const struct fft_recipe *recipe, struct recorder *recorder,
                  spectrad_error *error)
 {
-    VkFFTResult result = compile(fft, shape, recorder);
-    fft->initialised = result == VKFFT_SUCCESS;
-    if (fft->initialised)
+    const uint32_t *lengths = recipe->shape.lengths;
+    if (lengths[0] == 1 && fourier_rows(&recipe->shape) == 1)
         return true;
+    VkFFTResult result = compile(fft, recipe, recorder);
+    fft->initialised = result == VKFFT_SUCCESS;
     if (fft->host.failure.code)
         return fail(error, fft->host.failure.code, "%s", fft->host.failure.message);
-    return fail(error, SPECTRAD_ERROR_SYSTEM, "VkFFT cannot plan size %u on %s (%s)", shape->size,
-                fft->host.gpu->common.device.name, getVkFFTErrorString(result));
+    return fft->initialised ||
+           fail(error, SPECTRAD_ERROR_UNSUPPORTED, "VkFFT cannot plan %u by %u by %u on %s (%s)",
+                lengths[0], lengths[1], lengths[2], fft->host.gpu->common.device.name,
+                getVkFFTErrorString(result));
 }
 
-struct fft *fft_create(struct gpu *gpu, const struct fft_shape *shape, const struct block *block,
-                       spectrad_error *error)
+struct fft *fft_create(struct gpu *gpu, const struct fft_recipe *recipe, spectrad_error *error)
 {
     struct fft *fft = calloc(1, sizeof *fft);
     if (!fft) {
@@ -215,14 +273,16 @@ struct fft *fft_create(struct gpu *gpu, const struct fft_shape *shape, const str
     fft->host.gpu = gpu;
     fft->host.device = gpu->device;
     fft->host.queue = gpu->queues[QUEUE_PLANNING]->handle;
-    fft->buffer = block->buffer;
-    fft->buffer_bytes = block->bytes;
+    for (size_t span = 0; span < SPANS; span++)
+        fft->stand_ins[span] = stand_in(&fft->host, span);
+    fft->bytes[SPAN_INPUT] = fft_input_bytes(recipe);
+    fft->bytes[SPAN_RESULT] = fft_result_bytes(&recipe->shape);
     fft_heap_init(&fft->heap);
     pthread_mutex_init(&fft->record_lock, NULL);
 
     struct recorder recorder;
     if (!recorder_create(&recorder, gpu, QUEUE_PLANNING, error) ||
-        !plan(fft, shape, &recorder, error))
+        !plan(fft, recipe, &recorder, error))
         fft_destroy(&fft);
     recorder_destroy(&recorder);
     return fft;
@@ -244,15 +304,51 @@ void fft_destroy(struct fft **handle)
     free(fft);
 }
 
-void fft_record(struct fft *fft, struct recorder *recorder)
+static bool renew_set(VkFFTAxis *pass, struct recorder *recorder)
 {
-    VkFFTLaunchParams launch = {.commandBuffer = &recorder->commands, .buffer = &fft->buffer};
-    pthread_mutex_lock(&fft->record_lock);
-    VkFFTResult result = VkFFTAppend(&fft->application, -1, &launch);
-    pthread_mutex_unlock(&fft->record_lock);
-    if (result != VKFFT_SUCCESS && !recorder->failed) {
-        recorder->failed = true;
-        fail(&recorder->failure, SPECTRAD_ERROR_SYSTEM, "VkFFT cannot record its transform (%s)",
-             getVkFFTErrorString(result));
+    pass->specializationConstants.performBufferSetUpdate = 1;
+    return !pass->pipeline ||
+           recorder_allocate_set(recorder, pass->descriptorSetLayout, &pass->descriptorSet);
+}
+
+/* Each pass of a plan has one descriptor set, which would tie the plan to one buffer while any
+ * batch is in flight. So each recording gives it new ones from the recorder. */
+static bool renew_sets(VkFFTPlan *plan, struct recorder *recorder)
+{
+    bool renewed = renew_set(&plan->R2Cdecomposition, recorder);
+    for (size_t axis = 0; axis < COUNT_OF(plan->axes); axis++) {
+        for (size_t pass = 0; pass < COUNT_OF(plan->axes[0]); pass++)
+            renewed = renewed && renew_set(&plan->axes[axis][pass], recorder) &&
+                      renew_set(&plan->inverseBluesteinAxes[axis][pass], recorder);
     }
+    return renewed;
+}
+
+void fft_record(struct fft *fft, struct recorder *recorder, struct span input, struct span result)
+{
+    if (!fft->initialised) /* every axis has length 1 */
+        return;
+    VkFFTApplication *application = &fft->application;
+    bool inverse = application->configuration.makeInversePlanOnly;
+    VkFFTLaunchParams launch = {
+        .commandBuffer = &recorder->commands,
+        .buffer = &fft->stand_ins[SPAN_RESULT],
+        .inputBuffer =
+            application->configuration.isInputFormatted ? &fft->stand_ins[SPAN_INPUT] : NULL,
+    };
+    pthread_mutex_lock(&fft->record_lock);
+    fft->host.spans[SPAN_INPUT] = input;
+    fft->host.spans[SPAN_RESULT] = result;
+    if (renew_sets(inverse ? application->localFFTPlan_inverse : application->localFFTPlan,
+                   recorder)) {
+        VkFFTResult outcome = VkFFTAppend(application, inverse ? 1 : -1, &launch);
+        if (outcome != VKFFT_SUCCESS && !fft->host.failure.code)
+            fail(&fft->host.failure, SPECTRAD_ERROR_SYSTEM,
+                 "VkFFT cannot record its transform (%s)", getVkFFTErrorString(outcome));
+        if (fft->host.failure.code) {
+            recorder->failed = true;
+            recorder->failure = fft->host.failure;
+        }
+    }
+    pthread_mutex_unlock(&fft->record_lock);
 }

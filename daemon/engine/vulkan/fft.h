@@ -1,6 +1,7 @@
 /* VkFFT, behind the little that the engine needs of it. */
 #pragma once
 
+#include "engine/plan_shape.h"
 #include "engine/vulkan/recorder.h"
 
 /* Keeps the shader compiler's tables while a context lives; building them takes longer than most
@@ -8,18 +9,24 @@
 void fft_compiler_retain(void);
 void fft_compiler_release(void);
 
-/* Independent rows, transformed in place. A real row takes size / 2 + 1 complex values. */
-struct fft_shape {
-    uint32_t size, rows;
-    bool real;
+/* In place, a real row is padded to the length of its spectrum. Out of place, rows are packed. */
+struct fft_recipe {
+    struct fourier_shape shape;
+    bool out_of_place; /* only where fft_can_be_out_of_place */
 };
+
+bool fft_can_be_out_of_place(const struct fourier_shape *shape);
+
+/* The real numbers from one row to the next, in the buffer that holds the result. */
+uint64_t fft_pitch(const struct fourier_shape *shape);
+uint64_t fft_result_bytes(const struct fourier_shape *shape);
+uint64_t fft_input_bytes(const struct fft_recipe *recipe);
 
 struct fft;
 
-/* A plan has one set of descriptors, so it is tied to one block for life. */
-struct fft *fft_create(struct gpu *gpu, const struct fft_shape *shape, const struct block *block,
-                       spectrad_error *error);
+struct fft *fft_create(struct gpu *gpu, const struct fft_recipe *recipe, spectrad_error *error);
 void fft_destroy(struct fft **fft);
 
-/* Ends with a barrier between shaders. Any thread. */
-void fft_record(struct fft *fft, struct recorder *recorder);
+/* The spans start where a binding can, and in place they are the same. Ends with a barrier between
+ * shaders. Any thread. */
+void fft_record(struct fft *fft, struct recorder *recorder, struct span input, struct span result);

@@ -9,6 +9,16 @@
 
 enum { MAX_FAMILIES = 16, QUEUES_PER_FAMILY = 2 };
 
+bool gpu_check_binding(const struct gpu *gpu, uint64_t bytes, bool is_aligned, const char *what,
+                       spectrad_error *error)
+{
+    uint64_t limit = is_aligned ? gpu->max_aligned_binding_bytes : gpu->max_binding_bytes;
+    return bytes <= limit ||
+           fail(error, SPECTRAD_ERROR_LIMIT,
+                "%s needs a buffer of %.4g MiB, and %s allows %.4g MiB", what, (double)bytes / MIB,
+                gpu->common.device.name, (double)limit / MIB);
+}
+
 VkResult queue_submit(struct queue *queue, const VkSubmitInfo *submission, VkFence fence)
 {
     pthread_mutex_lock(&queue->lock);
@@ -103,6 +113,7 @@ static bool create_device(struct gpu *gpu, spectrad_error *error)
         .ppEnabledExtensionNames = &extension,
         .queueCreateInfoCount = gpu->family_count,
         .pQueueCreateInfos = queues,
+        .pEnabledFeatures = &(VkPhysicalDeviceFeatures){.shaderFloat64 = gpu->has_doubles},
     };
     if (!VK_CALL(gpu, error, vkCreateDevice, gpu->adapter.handle, &info, NULL, &gpu->device))
         return false;
@@ -153,12 +164,17 @@ static void read_limits(struct gpu *gpu)
     const uint64_t alignment_slack = 512;
     uint64_t range = MIN(gpu->adapter.properties.limits.maxStorageBufferRange, 2 * GIB);
     gpu->max_binding_bytes = range - alignment_slack;
+    gpu->max_aligned_binding_bytes = range;
     gpu->host_memory_is_local = memory_is_unified(&gpu->adapter);
+    VkPhysicalDeviceFeatures features;
+    vkGetPhysicalDeviceFeatures(gpu->adapter.handle, &features);
+    gpu->has_doubles = features.shaderFloat64;
 
-    /* Lets the tests take a discrete GPU's path, and split small work, on any device. */
+    /* Lets the tests take a discrete GPU's path, split small work and lack doubles on any device.
+     */
     if (getenv("SPECTRAD_TEST_SMALL_GPU")) {
-        gpu->max_binding_bytes = 256 * KIB;
-        gpu->host_memory_is_local = false;
+        gpu->max_binding_bytes = gpu->max_aligned_binding_bytes = 256 * KIB;
+        gpu->host_memory_is_local = gpu->has_doubles = false;
     }
 }
 

@@ -35,7 +35,9 @@ struct gpu {
     uint64_t timestamp_mask; /* 0 if the compute queue has no timestamps */
 
     VkDeviceSize max_binding_bytes; /* that can be bound from any offset */
-    bool host_memory_is_local;      /* shaders can use host buffers without a copy */
+    VkDeviceSize max_aligned_binding_bytes;
+    bool has_doubles;
+    bool host_memory_is_local; /* shaders can use host buffers without a copy */
 
     PFN_vkGetBufferDeviceAddressKHR get_address; /* NULL if shaders cannot use addresses */
 
@@ -51,6 +53,10 @@ static inline struct gpu *gpu_of(spectrad_context *context)
 spectrad_context *vulkan_context_create(const spectrad_context *common, const char *device,
                                         spectrad_error *error);
 void vulkan_context_destroy(spectrad_context *context);
+
+/* Fails with SPECTRAD_ERROR_LIMIT if `what` is too large for a shader to address. */
+bool gpu_check_binding(const struct gpu *gpu, uint64_t bytes, bool is_aligned, const char *what,
+                       spectrad_error *error);
 
 /* Any thread. */
 VkResult queue_submit(struct queue *queue, const VkSubmitInfo *submission, VkFence fence);

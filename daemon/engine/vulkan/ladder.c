@@ -19,6 +19,10 @@ static const struct spacing in_software = {16 * KIB, 8, 16 * KIB};
 /* Keeps every dispatch within the 65,535 groups that all devices allow. */
 enum { MAX_ROWS = 65535 };
 
+struct rung_recipe {
+    uint32_t size, rows;
+};
+
 static uint64_t row_bytes(uint32_t fft_size)
 {
     return 2 * sizeof(float) * row_points(fft_size);
@@ -44,7 +48,7 @@ static bool run_check(struct recorder *recorder, struct rung *rung, uint32_t fft
     if (rung->rows > 1)
         record_copy(recorder, signal, &rung->block, last.offset);
     record_barrier(recorder);
-    fft_record(rung->fft, recorder);
+    fft_record(rung->fft, recorder, whole(&rung->block), whole(&rung->block));
     record_barrier(recorder);
     record_copy(recorder, first, staging, 0);
     record_copy(recorder, last, staging, first.bytes);
@@ -100,8 +104,12 @@ static void destroy_rung(struct shelf_item *item)
 static struct shelf_item *create_rung(spectrad_context *context, const void *recipe,
                                       spectrad_error *error)
 {
-    const struct fft_shape *shape = recipe;
-    struct fft_shape halved = {.size = shape->size / 2, .rows = shape->rows};
+    const struct rung_recipe *shape = recipe;
+    struct fft_recipe fft = {
+        .shape = {FOURIER_REAL_FORWARD, {shape->size, 1, 1}, .batch = shape->rows}};
+    if (row_is_tangled(shape->size))
+        fft.shape =
+            (struct fourier_shape){FOURIER_FORWARD, {shape->size / 2, 1, 1}, .batch = shape->rows};
     struct gpu *gpu = gpu_of(context);
     struct rung *rung = calloc(1, sizeof *rung);
     if (!rung) {
@@ -112,9 +120,7 @@ static struct shelf_item *create_rung(spectrad_context *context, const void *rec
     rung->rows = shape->rows;
     uint64_t bytes = shape->rows * row_bytes(shape->size);
     if (block_create(gpu, &rung->block, BLOCK_DEVICE, bytes, error) &&
-        (rung->fft =
-             fft_create(gpu, row_is_tangled(shape->size) ? &halved : shape, &rung->block, error)) &&
-        check_rung(gpu, rung, shape->size, error))
+        (rung->fft = fft_create(gpu, &fft, error)) && check_rung(gpu, rung, shape->size, error))
         return &rung->item;
     destroy_rung(&rung->item);
     return NULL;
@@ -169,7 +175,7 @@ bool ladder_prepare(struct ladder *ladder, uint64_t rows, spectrad_error *error)
     if (ladder->rungs[level])
         return true;
 
-    struct fft_shape shape = {ladder->fft_size, ladder->heights[level], .real = true};
+    struct rung_recipe shape = {ladder->fft_size, ladder->heights[level]};
     struct shelf_key key = {{shape.size, shape.rows}};
     struct shelf_item *item = shelf_take(&ladder->gpu->common, &kind, &key, &shape, error);
     if (!item)

@@ -5,12 +5,7 @@
 
 #include <stdlib.h>
 
-enum {
-    SETS_PER_POOL = 64,
-    GROUP_SIZE = 128,
-    MAX_GROUPS = 65535, /* in one dimension, on every device */
-    COLUMNS_PER_INVOCATION = 2,
-};
+enum { SETS_PER_POOL = 64, COLUMNS_PER_INVOCATION = 2 };
 
 bool recorder_create(struct recorder *recorder, struct gpu *gpu, enum queue_role role,
                      spectrad_error *error)
@@ -149,18 +144,18 @@ uint32_t span_lead_bytes(const struct recorder *recorder, struct span span)
 struct grid group_grid(uint64_t groups)
 {
     uint64_t y = divide_up(groups, MAX_GROUPS);
-    return (struct grid){(uint32_t)divide_up(groups, y), (uint32_t)y};
+    return (struct grid){(uint32_t)divide_up(groups, y), (uint32_t)y, 1};
 }
 
 struct grid flat_grid(uint64_t invocations)
 {
-    return group_grid(MAX(1, divide_up(invocations, GROUP_SIZE)));
+    return group_grid(MAX(1, divide_up(invocations, GRID_GROUP_SIZE)));
 }
 
 uint32_t row_lanes_log2(uint32_t columns)
 {
     uint32_t log2 = 0;
-    while ((1U << log2) < GROUP_SIZE && ((uint32_t)COLUMNS_PER_INVOCATION << log2) <= columns)
+    while ((1U << log2) < GRID_GROUP_SIZE && ((uint32_t)COLUMNS_PER_INVOCATION << log2) <= columns)
         log2++;
     return log2;
 }
@@ -169,7 +164,7 @@ struct grid row_grid(uint32_t rows, uint32_t columns)
 {
     uint64_t lanes = 1U << row_lanes_log2(columns);
     return (struct grid){(uint32_t)divide_up(columns, lanes * COLUMNS_PER_INVOCATION),
-                         (uint32_t)divide_up(rows * lanes, GROUP_SIZE)};
+                         (uint32_t)divide_up(rows * lanes, GRID_GROUP_SIZE), 1};
 }
 
 static bool add_pool(struct recorder *recorder)
@@ -181,7 +176,8 @@ static bool add_pool(struct recorder *recorder)
         return fail_memory(&recorder->failure);
     recorder->pools = pools;
 
-    VkDescriptorPoolSize size = {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, SETS_PER_POOL * MAX_BINDINGS};
+    VkDescriptorPoolSize size = {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
+                                 SETS_PER_POOL * 2 * MAX_BINDINGS};
     VkDescriptorPoolCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
         .maxSets = SETS_PER_POOL,
@@ -195,7 +191,8 @@ static bool add_pool(struct recorder *recorder)
     return true;
 }
 
-static bool allocate_set(struct recorder *recorder, VkDescriptorSet *set)
+static bool allocate_set(struct recorder *recorder, VkDescriptorSetLayout layout,
+                         VkDescriptorSet *set)
 {
     struct gpu *gpu = recorder->gpu;
     size_t pool = recorder->sets_used / SETS_PER_POOL;
@@ -206,9 +203,16 @@ static bool allocate_set(struct recorder *recorder, VkDescriptorSet *set)
         .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
         .descriptorPool = recorder->pools[pool],
         .descriptorSetCount = 1,
-        .pSetLayouts = &gpu->set_layout,
+        .pSetLayouts = &layout,
     };
     return VK_CALL(gpu, &recorder->failure, vkAllocateDescriptorSets, gpu->device, &info, set);
+}
+
+bool recorder_allocate_set(struct recorder *recorder, VkDescriptorSetLayout layout,
+                           VkDescriptorSet *set)
+{
+    recorder->failed = recorder->failed || !allocate_set(recorder, layout, set);
+    return !recorder->failed;
 }
 
 static void write_set(struct recorder *recorder, VkDescriptorSet set, const struct span *spans)
@@ -239,10 +243,8 @@ void record_dispatch(struct recorder *recorder, const struct dispatch *dispatch)
     VkPipelineLayout layout = recorder->gpu->pipeline_layout;
     if (dispatch->bindings[0].block) {
         VkDescriptorSet set;
-        if (recorder->failed || !allocate_set(recorder, &set)) {
-            recorder->failed = true;
+        if (!recorder_allocate_set(recorder, recorder->gpu->set_layout, &set))
             return;
-        }
         write_set(recorder, set, dispatch->bindings);
         vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, layout, 0, 1, &set, 0,
                                 NULL);
@@ -250,6 +252,6 @@ void record_dispatch(struct recorder *recorder, const struct dispatch *dispatch)
     vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, dispatch->pipeline->handle);
     vkCmdPushConstants(commands, layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, dispatch->argument_bytes,
                        dispatch->arguments);
-    vkCmdDispatch(commands, dispatch->grid.x, dispatch->grid.y, 1);
+    vkCmdDispatch(commands, dispatch->grid.x, dispatch->grid.y, dispatch->grid.z);
     record_shader_barrier(commands);
 }

@@ -45,11 +45,20 @@ void record_host_barrier(struct recorder *recorder, VkPipelineStageFlags stages)
 void record_copy(struct recorder *recorder, struct span from, const struct block *to,
                  VkDeviceSize to_offset);
 
+/* A set that lasts until the next recorder_begin, of at most twice MAX_BINDINGS buffers. */
+bool recorder_allocate_set(struct recorder *recorder, VkDescriptorSetLayout layout,
+                           VkDescriptorSet *set);
+
 /* A binding starts at an aligned offset, so the shader has to skip this many bytes. */
 uint32_t span_lead_bytes(const struct recorder *recorder, struct span span);
 
 struct grid {
-    uint32_t x, y;
+    uint32_t x, y, z;
+};
+
+enum {
+    GRID_GROUP_SIZE = 128,
+    MAX_GROUPS = 65535, /* in one dimension, on every device */
 };
 
 /* See grid.glsl. */

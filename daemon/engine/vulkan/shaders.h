@@ -9,5 +9,5 @@ struct shader {
     size_t bytes;
 };
 
-extern const struct shader encode_shader, fused_shader, merge_shader, mix_shader, spectrum_shader,
-    window_shader;
+/* NAME_shader for each shaders/NAME.comp. */
+#include "shader_list.h"

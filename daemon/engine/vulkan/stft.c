@@ -38,12 +38,7 @@ static bool check_frame_fits(const struct gpu *gpu, const struct stft_shape *sha
 {
     uint64_t bytes =
         MAX(stft_span_bytes(shape, 1, stride), MAX(frame_float_bytes(shape), carry_bytes(shape)));
-    if (bytes <= gpu->max_binding_bytes)
-        return true;
-    return fail(error, SPECTRAD_ERROR_LIMIT,
-                "one frame needs a buffer of %.4g MiB, and %s allows %.4g MiB; use a smaller size "
-                "or fewer channels",
-                (double)bytes / MIB, gpu->common.device.name, (double)gpu->max_binding_bytes / MIB);
+    return gpu_check_binding(gpu, bytes, false, "one frame of all these channels", error);
 }
 
 static bool create_stages(struct gpu *gpu, struct gpu_stft *stft, spectrad_error *error)

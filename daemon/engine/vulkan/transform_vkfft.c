@@ -162,7 +162,8 @@ static void record(struct transform *transform, struct recorder *recorder,
         flight.rung = ladder_pick(&passes->ladder, rows - flight.first_row);
         flight.rows = MIN(flight.rung->rows, rows - flight.first_row);
         record_window(passes, recorder, piece, &flight);
-        fft_record(flight.rung->fft, recorder);
+        struct span rung = whole(&flight.rung->block);
+        fft_record(flight.rung->fft, recorder, rung, rung);
         record_spectrum(passes, recorder, piece, &flight);
     }
 }

@@ -45,6 +45,31 @@ StftInfo = struct(size=size, transform=c.c_char_p, frame_bytes=size, channels=u3
 StftWork = struct(size=size, stft=pointer, input=pointer, input_offset=size, input_stride=size,
                   output=pointer, output_offset=size, frame_count=u32, flags=u32)
 
+PlanInfo = struct(size=size, input_bytes=size, output_bytes=size, operand_bytes=size,
+                  output_width=u32, output_height=u32)
+PlanWork = struct(size=size, plan=pointer, input=pointer, operand=pointer, output=pointer,
+                  input_offset=size, operand_offset=size, output_offset=size)
+PICTURE = {"size": size, "width": u32, "height": u32, "planes": u32}
+PLAN_PARAMS = {
+    "fft": struct(size=size, batch=u64, dimensions=u32, lengths=u32 * 3, kind=u32, norm=u32,
+                  precision=u32, flags=u32),
+    "view": struct(**PICTURE, view=u32, white=c.c_float, flags=u32),
+    "dct": struct(**PICTURE, block=u32, flags=u32, reserved=u32),
+    "resample": struct(**PICTURE, output_width=u32, output_height=u32, filter=u32, white=c.c_float,
+                       flags=u32),
+    "convolve": struct(**PICTURE, kernel_width=u32, kernel_height=u32, mode=u32, edge=u32,
+                       flags=u32),
+    "filter": struct(**PICTURE, flags=u32, lowpass=f64, highpass=f64, order=f64),
+}
+PLAN_WORDS = {
+    "kind": ["fft", "ifft", "rfft", "irfft"],
+    "norm": ["backward", "ortho", "forward"],
+    "view": ["magnitude", "phase", "real"],
+    "filter": ["lanczos", "bicubic", "bilinear", "box", "mitchell", "nearest"],
+    "mode": ["same", "full", "valid"],
+    "edge": ["reflect", "zero", "wrap"],
+}
+
 LIBRARY = BINARY.parent / "daemon" / "engine" / "libspectrad.so"
 
 
@@ -83,8 +108,8 @@ class Handle:
 
     kind = ""
 
-    def __init__(self, parent, *arguments):
-        self.handle = pointer(call(f"{self.kind}_create", *arguments, returns=pointer))
+    def __init__(self, parent, *arguments, constructor="create"):
+        self.handle = pointer(call(f"{self.kind}_{constructor}", *arguments, returns=pointer))
         self.children = []
         if parent:
             parent.children.append(self)
@@ -190,6 +215,40 @@ class Stft(Handle):
         return self.decode(output)
 
 
+class Plan(Handle):
+    kind = "plan"
+
+    def __init__(self, context, operation, shape=None, **fields):
+        """`shape` is a picture's (planes, height, width)."""
+        fields.update(zip(("planes", "height", "width"), shape or ()))
+        for name in fields.keys() & PLAN_WORDS.keys():
+            fields[name] = PLAN_WORDS[name].index(fields[name])
+        params = sized(PLAN_PARAMS[operation], **fields)
+        super().__init__(context, context.handle, c.byref(params), constructor=operation)
+        self.context = context
+        self.info = ask("plan_describe", c.POINTER(PlanInfo), self.handle).contents
+
+    def run(self, array, operand=None, dtype=np.float32, offset=0):
+        """The result, shaped (planes, height, width). Each buffer has a margin of `offset`."""
+        margin = b"\xff" * offset
+        assert array.nbytes == self.info.input_bytes
+        contents = [array.tobytes(), b"\xff" * self.info.output_bytes]
+        contents += [] if operand is None else [operand.tobytes()]
+        with Batch(self.context) as batch:
+            buffers = [Buffer.holding(self.context, margin + data + margin) for data in contents]
+            batch.add_plan(self, *buffers, input_offset=offset, output_offset=offset,
+                           operand_offset=offset)
+            batch.run()
+        source, target = (buffer.read() for buffer in buffers[:2])
+        for buffer in buffers:
+            buffer.close()
+        assert source.tobytes() == margin + contents[0] + margin, "the input was changed"
+        end = len(target) - offset
+        assert target[:offset].tobytes() == target[end:].tobytes() == margin
+        shape = (-1, self.info.output_height, self.info.output_width)
+        return target[offset:end].view(dtype).reshape(shape)
+
+
 class Batch(Handle):
     kind = "batch"
 
@@ -203,6 +262,11 @@ class Batch(Handle):
         written = u32()
         call("batch_add_stft", self.handle, c.byref(work), c.byref(written))
         return written.value
+
+    def add_plan(self, plan, source, target, operand=None, **fields):
+        work = sized(PlanWork, plan=plan.handle, input=source.handle, output=target.handle,
+                     operand=operand and operand.handle, **fields)
+        call("batch_add_plan", self.handle, c.byref(work))
 
     def submit(self):
         call("batch_submit", self.handle)

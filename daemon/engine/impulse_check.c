@@ -1,0 +1,60 @@
+#include "engine/impulse_check.h"
+
+#include "base/error.h"
+#include "engine/roots.h"
+
+/* Off every symmetry of the axis, where it is long enough, and within a real transform's half. */
+static uint64_t position(uint32_t length)
+{
+    return length == 1 ? 0 : (length / 3) | 1;
+}
+
+uint64_t impulse_row(const struct fourier_shape *shape)
+{
+    return position(shape->lengths[2]) * shape->lengths[1] + position(shape->lengths[1]);
+}
+
+uint64_t impulse_column(const struct fourier_shape *shape)
+{
+    bool is_real = shape->kind == FOURIER_REAL_FORWARD || shape->kind >= FOURIER_DCT;
+    return position(shape->lengths[0]) * (is_real ? 1 : 2);
+}
+
+static double complex axis_response(enum fourier_kind kind, uint32_t length, uint64_t index)
+{
+    uint64_t place = position(length);
+    if (length == 1)
+        return 1;
+    if (kind == FOURIER_DCT)
+        return 2 * creal(root_of_unity(index * (2 * place + 1), 4 * (uint64_t)length));
+    if (kind == FOURIER_IDCT)
+        return 2 * creal(root_of_unity(place * (2 * index + 1), 4 * (uint64_t)length));
+    double complex root = root_of_unity(index * place, length);
+    return kind == FOURIER_FORWARD || kind == FOURIER_REAL_FORWARD ? root : conj(root);
+}
+
+bool impulse_check(const struct fourier_shape *shape, uint64_t row, uint64_t first_column,
+                   size_t count, const void *values, spectrad_error *error)
+{
+    const uint32_t *lengths = shape->lengths;
+    double complex of_row = axis_response(shape->kind, lengths[1], row % lengths[1]) *
+                            axis_response(shape->kind, lengths[2], row / lengths[1]);
+    if (shape->kind == FOURIER_REAL_INVERSE && lengths[0] > 2)
+        of_row *= 2; /* its mirror image is implied */
+
+    bool is_real = shape->kind >= FOURIER_REAL_INVERSE;
+    double tolerance = shape->is_double ? 1e-10 : 1e-4;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t column = first_column + i;
+        double complex response =
+            of_row * axis_response(shape->kind, lengths[0], is_real ? column : column / 2);
+        double expected = is_real || column % 2 == 0 ? creal(response) : cimag(response);
+        double found = shape->is_double ? ((const double *)values)[i] : ((const float *)values)[i];
+        if (!(fabs(found - expected) <= tolerance))
+            return fail(error, SPECTRAD_ERROR_SELF_CHECK,
+                        "the transform of %u by %u by %u failed its self-check (a value is %g, not "
+                        "%g); try another size or device",
+                        lengths[0], lengths[1], lengths[2], found, expected);
+    }
+    return true;
+}

@@ -1,0 +1,18 @@
+/* A VkFFT plan of any shape that has passed its self-check, shared through the budget's shelf. */
+#pragma once
+
+#include "engine/vulkan/fft.h"
+
+struct checked_fft {
+    struct shelf_item item;
+    struct fft_recipe recipe;
+    struct fft *fft;
+};
+
+struct checked_fft *checked_fft_take(struct gpu *gpu, const struct fft_recipe *recipe,
+                                     spectrad_error *error);
+void checked_fft_return(struct checked_fft **checked);
+
+/* In place, at the start of a block. */
+void checked_fft_record(const struct checked_fft *checked, struct recorder *recorder,
+                        const struct block *block);

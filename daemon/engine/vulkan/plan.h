@@ -1,0 +1,69 @@
+/* Plans on Vulkan. Each kind is a file that fills in a `struct operation`. */
+#pragma once
+
+#include "engine/vulkan/recorder.h"
+
+enum { PLAN_SCRATCH_BLOCKS = 2, PLAN_PIPELINES = 2 };
+
+/* The buffers of one run. The spans can start at any float, and be larger than a binding. */
+struct plan_run {
+    struct recorder *recorder;
+    struct span input, operand, output;
+    const struct block *scratch; /* at least as large as the plan asked for */
+};
+
+/* The first member of each kind's own struct. */
+struct gpu_plan {
+    spectrad_plan common;
+    struct gpu *gpu;
+    const struct operation *operation;
+    struct pipeline *pipelines[PLAN_PIPELINES];
+    uint64_t scratch_bytes[PLAN_SCRATCH_BLOCKS];
+};
+
+struct operation {
+    size_t size; /* of its struct, which starts as zeros */
+    bool (*init)(struct gpu_plan *plan, spectrad_error *error);
+    void (*clear)(struct gpu_plan *plan); /* also after a failed init; may be NULL */
+    /* Only if some runs need more scratch than `scratch_bytes`. */
+    void (*add_scratch)(const struct gpu_plan *plan, const struct plan_run *run, uint64_t *bytes);
+    void (*record)(const struct gpu_plan *plan, const struct plan_run *run);
+};
+
+extern const struct operation fourier_operation, view_operation, block_dct_operation,
+    resample_operation, convolve_operation, filter_operation;
+
+/* Fills one of the plan's `pipelines`, with a shader that has no constants. */
+bool plan_take_shader(struct gpu_plan *plan, unsigned slot, const struct shader *shader,
+                      spectrad_error *error);
+
+spectrad_plan *vulkan_plan_create(const spectrad_plan *common, spectrad_error *error);
+void vulkan_plan_destroy(spectrad_plan *plan);
+
+/* `scratch` is PLAN_SCRATCH_BLOCKS blocks. */
+bool plan_reserve(const spectrad_plan_work *work, struct recorder *recorder, struct block *scratch,
+                  spectrad_error *error);
+void plan_record(const spectrad_plan_work *work, struct recorder *recorder,
+                 const struct block *scratch);
+
+/* Some floats of a span. */
+static inline struct span floats_of(struct span span, uint64_t first, uint64_t count)
+{
+    return (struct span){span.block, span.offset + first * sizeof(float), count * sizeof(float)};
+}
+
+static inline struct span plane_of(struct span all, uint32_t plane, uint32_t planes)
+{
+    uint64_t floats = all.bytes / sizeof(float) / planes;
+    return floats_of(all, plane * floats, floats);
+}
+
+static inline uint32_t lead_floats(const struct recorder *recorder, struct span span)
+{
+    return span_lead_bytes(recorder, span) / sizeof(float);
+}
+
+static inline uint64_t bindable_floats(const struct gpu *gpu)
+{
+    return gpu->max_binding_bytes / sizeof(float);
+}

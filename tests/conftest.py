@@ -43,6 +43,15 @@ def corpus():
     return folder
 
 
+def pytest_collection_modifyitems(items):
+    """Without spectra, the two ways of computing them on Vulkan are the same back end."""
+    def is_repeat(item):
+        chosen = getattr(item, "callspec", None) and item.callspec.params.get("backend")
+        return chosen == "fused" and item.get_closest_marker("no_spectra")
+
+    items[:] = [item for item in items if not is_repeat(item)]
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item, call):
     """Fails a test in which the validation layers complained inside this very process."""

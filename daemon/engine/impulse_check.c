@@ -39,7 +39,7 @@ bool impulse_check(const struct fourier_shape *shape, uint64_t row, uint64_t fir
     const uint32_t *lengths = shape->lengths;
     double complex of_row = axis_response(shape->kind, lengths[1], row % lengths[1]) *
                             axis_response(shape->kind, lengths[2], row / lengths[1]);
-    if (shape->kind == FOURIER_REAL_INVERSE && lengths[0] > 2)
+    if (shape->kind == FOURIER_REAL_INVERSE && 2 * position(lengths[0]) % lengths[0] != 0)
         of_row *= 2; /* its mirror image is implied */
 
     bool is_real = shape->kind >= FOURIER_REAL_INVERSE;

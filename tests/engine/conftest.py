@@ -26,3 +26,11 @@ def context(shared_context):
     yield shared_context
     while shared_context.children:
         shared_context.children.pop().close()
+
+
+@pytest.fixture
+def small_context(open_context, monkeypatch):
+    """On Vulkan: host buffers are copied, bindings end at 256 KiB, and there are no doubles."""
+    monkeypatch.setenv("SPECTRAD_TEST_SMALL_GPU", "1")
+    with open_context() as context:
+        yield context

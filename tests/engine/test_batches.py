@@ -12,13 +12,8 @@ FRAMES = {"window_size": 256, "hop": 64}
 
 
 @pytest.fixture(params=["own limits", "small discrete GPU"])
-def any_context(request, context, open_context, monkeypatch):
-    if request.param == "own limits":
-        yield context
-        return
-    monkeypatch.setenv("SPECTRAD_TEST_SMALL_GPU", "1")
-    with open_context() as small:
-        yield small
+def any_context(request, backend):
+    return request.getfixturevalue("context" if request.param == "own limits" else "small_context")
 
 
 def poisoned(context, length, on_device=False):

@@ -26,7 +26,7 @@ def struct(**fields):
     return type("Struct", (c.Structure,), {"_fields_": list(fields.items())})
 
 
-def sized(kind, **values):
+def sized(kind, /, **values):
     return kind(size=c.sizeof(kind), **values)
 
 

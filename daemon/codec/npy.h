@@ -26,12 +26,15 @@ struct npy_header {
 };
 
 /*
- * Reads the header of a seekable file, from its start, and checks the file's length against it.
- * Arrays with no axes or no values, and types that are not numbers, are refused.
+ * Reads the header of a seekable file, from its start. Arrays with no axes or no values, and types
+ * that are not numbers, are refused.
  */
 bool npy_read_header(FILE *file, struct npy_header *header, spectrad_error *error);
 
-/* Fills `values` with header->count of `type`, in C order. Complex values need a complex type. */
+/*
+ * Fills `values` with header->count of `type`, in C order. Complex values need a complex type. A
+ * file that is longer or shorter than its header says is refused.
+ */
 bool npy_read(FILE *file, const struct npy_header *header, enum npy_type type, void *values,
               const struct progress *progress, spectrad_error *error);
 

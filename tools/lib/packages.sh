@@ -5,7 +5,8 @@ packages_for_build() {
     echo gcc g++ libc6-dev meson ninja-build pkg-config \
         libvulkan-dev glslang-dev glslang-tools spirv-tools mesa-vulkan-drivers \
         portaudio19-dev libasound2-dev libasound2-plugins libsndfile1-dev \
-        libwebsockets-dev libjansson-dev libfftw3-dev
+        libwebsockets-dev libjansson-dev libfftw3-dev \
+        libpng-dev zlib1g-dev libjpeg-dev libexif-dev
     # Left to itself, apt satisfies PortAudio with JACK 1, and removes JACK 2 and its users for it.
     is_installed libjack0 || echo libjack-jackd2-dev
 }
@@ -14,7 +15,7 @@ packages_for_test() {
     echo libcmocka-dev vulkan-validationlayers \
         python3-pytest python3-pytest-timeout python3-pytest-xdist \
         python3-numpy python3-scipy python3-pil python3-aiohttp python3-websockets \
-        pulseaudio-utils fonts-dejavu-core
+        pulseaudio-utils fonts-dejavu-core imagemagick
     # PulseAudio's server would displace a desktop's PipeWire. Without it, capture tests skip.
     is_installed pipewire-pulse || echo pulseaudio
     if ! have "${CHROMIUM:-chromium}" && ! have chromium-browser && ! have google-chrome; then
@@ -42,14 +43,15 @@ needs_for_build() {
   the Vulkan loader and headers, and a driver (Mesa's lavapipe serves where there is no GPU)
   glslang and SPIRV-Tools: programs, libraries and headers
   VkFFT 1.3.4, or git and the internet for Meson to fetch it
-  with their headers: PortAudio, ALSA, libsndfile, libwebsockets and jansson
+  with their headers: PortAudio, ALSA, libsndfile, libwebsockets, jansson, libpng, zlib,
+    libjpeg-turbo and libexif
   for the CPU back end, FFTW in single precision, with its header
 END
 }
 
 needs_for_test() {
     cat <<'END'
-  cmocka, the Vulkan validation layers, PulseAudio, Chromium, and Node.js 18 with npm
+  cmocka, the Vulkan validation layers, PulseAudio, ImageMagick, Chromium, and Node.js 18 with npm
   for Python: pytest, pytest-timeout, pytest-xdist, NumPy, SciPy, Pillow, aiohttp and websockets
 END
 }

@@ -1,0 +1,21 @@
+/* Turns libjpeg's errors, which would print and exit, into a spectrad_error and a longjmp. */
+#pragma once
+
+#include "spectrad.h"
+
+#include <setjmp.h>
+#include <stdio.h>
+
+#include <jpeglib.h>
+
+/* Each function that calls libjpeg sets `landing` first, and owns nothing that a jump could lose.
+ */
+struct jpeg_trap {
+    struct jpeg_error_mgr manager;
+    jmp_buf landing;
+    FILE *file;
+    spectrad_error *error; /* of the call in progress */
+};
+
+/* Returns the value for libjpeg's `err`. */
+struct jpeg_error_mgr *jpeg_trap_init(struct jpeg_trap *trap, FILE *file, spectrad_error *error);

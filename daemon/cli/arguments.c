@@ -17,6 +17,10 @@ static const struct command commands[] = {
      .summary = "validate the configuration and print it as it takes effect"},
     {"devices", command_devices, .summary = "list audio inputs and compute devices",
      .takes_json = true},
+    {"image", command_image, .summary = "transform, resample or filter a PNG, JPEG or npy picture",
+     .jobs = &image_jobs},
+    {"array", command_array, .summary = "take the Fourier transform of an npy array",
+     .jobs = &array_jobs},
     {"bench", command_bench, .summary = "measure the speed of this machine", .takes_json = true},
 };
 
@@ -31,6 +35,10 @@ static bool take_operand(struct arguments *arguments, const char *word, spectrad
             arguments->names_command = true;
             return true;
         }
+    }
+    if (arguments->command->jobs) {
+        arguments->invocation.operands[arguments->invocation.operand_count++] = word;
+        return true;
     }
     if (origin->input || !arguments->command->takes_input)
         return fail(error, SPECTRAD_ERROR_INVALID, "%s takes %s, so \"%s\" is one too many",
@@ -61,6 +69,18 @@ static bool check_input(const struct arguments *arguments, spectrad_error *error
                 text_excerpt(input).text, nearest.best);
 }
 
+static bool check_job(const struct arguments *arguments, spectrad_error *error)
+{
+    const struct invocation *invocation = &arguments->invocation;
+    const char *name = arguments->command->name;
+    if (!arguments->command->jobs)
+        return !invocation->output ||
+               fail(error, SPECTRAD_ERROR_INVALID, "%s does not take -o", name);
+    if (invocation->operand_count < 2)
+        return fail(error, SPECTRAD_ERROR_INVALID, "%s needs OP FILE -o OUT", name);
+    return invocation->output || fail(error, SPECTRAD_ERROR_INVALID, "%s needs -o OUT", name);
+}
+
 static bool take_flag(struct arguments *arguments, int flag, const char *word,
                       const char **overrides, spectrad_error *error)
 {
@@ -72,6 +92,11 @@ static bool take_flag(struct arguments *arguments, int flag, const char *word,
         if (origin->path)
             return fail(error, SPECTRAD_ERROR_INVALID, "-c may be given only once");
         origin->path = optarg;
+        return true;
+    case 'o':
+        if (arguments->invocation.output)
+            return fail(error, SPECTRAD_ERROR_INVALID, "-o may be given only once");
+        arguments->invocation.output = optarg;
         return true;
     case FLAG_SET:
         overrides[origin->override_count++] = optarg;
@@ -87,7 +112,7 @@ static bool take_flag(struct arguments *arguments, int flag, const char *word,
         return true;
     case ':':
         return fail(error, SPECTRAD_ERROR_INVALID, "%s needs %s after it", word,
-                    optopt == 'c' ? "a FILE" : "SECTION.KEY=VALUE");
+                    optopt == FLAG_SET ? "SECTION.KEY=VALUE" : "a FILE");
     default:
         return fail(error, SPECTRAD_ERROR_INVALID,
                     "unknown flag \"%s\"; a key is set with --set SECTION.KEY=VALUE",
@@ -106,11 +131,12 @@ bool arguments_parse(struct arguments *arguments, int argc, char **argv, spectra
     };
     const char **overrides = calloc((size_t)argc + 1, sizeof *overrides);
     *arguments = (struct arguments){.command = commands, .invocation.origin.overrides = overrides};
-    if (!overrides)
+    arguments->invocation.operands = calloc((size_t)argc + 1, sizeof(const char *));
+    if (!overrides || !arguments->invocation.operands)
         return fail_memory(error);
 
     /* "-" keeps operands in their place among the flags, and ":" leaves the messages to us. */
-    for (int at = 1, flag; (flag = getopt_long(argc, argv, "-:c:h", flags, NULL)) != -1;
+    for (int at = 1, flag; (flag = getopt_long(argc, argv, "-:c:o:h", flags, NULL)) != -1;
          at = optind)
         if (!take_flag(arguments, flag, argv[at], overrides, error))
             return false;
@@ -123,19 +149,21 @@ bool arguments_parse(struct arguments *arguments, int argc, char **argv, spectra
     if (arguments->invocation.json && !arguments->command->takes_json)
         return fail(error, SPECTRAD_ERROR_INVALID, "%s does not take --json",
                     arguments->command->name);
-    return check_input(arguments, error);
+    return check_job(arguments, error) && check_input(arguments, error);
 }
 
 void arguments_clear(struct arguments *arguments)
 {
     free((void *)arguments->invocation.origin.overrides);
+    free((void *)arguments->invocation.operands);
     *arguments = (struct arguments){0};
 }
 
 static void print_usage(const struct command *command, FILE *output)
 {
     fprintf(output, command == commands ? "  spectrad [%s]" : "  spectrad %s", command->name);
-    fprintf(output, "%s%s\n      %s\n", command->takes_input ? " [INPUT]" : "",
+    fprintf(output, "%s%s%s\n      %s\n", command->takes_input ? " [INPUT]" : "",
+            command->jobs ? " OP FILE -o OUT [KEY=VALUE]..." : "",
             command->takes_json ? " [--json]" : "", command->summary);
 }
 
@@ -149,6 +177,12 @@ void arguments_print_help(const struct arguments *arguments, FILE *output)
         fputs("\nINPUT replaces the first source's input. It is an audio file, device:NAME,\n"
               "file:PATH, pipe:PATH, pipe:- for standard input, or demo.\n",
               output);
+    if (arguments->command->jobs) {
+        fputs("\nThe extension of OUT is its format. - is standard input as FILE, and standard\n"
+              "output as OUT.\n",
+              output);
+        job_kind_print_help(arguments->command->jobs, output);
+    }
     fputs("\nFlags:\n"
           "  -c FILE                  the configuration; default: spectrad/spectrad.conf\n"
           "                           in $XDG_CONFIG_HOME (or ~/.config), else in /etc\n"

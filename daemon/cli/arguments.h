@@ -2,12 +2,14 @@
 #pragma once
 
 #include "cli/commands.h"
+#include "job/job.h"
 
 struct command {
     const char *name;
     enum exit_status (*run)(const struct invocation *invocation);
     const char *summary;
     bool takes_input, takes_json;
+    const struct job_kind *jobs; /* that it runs offline */
 };
 
 struct arguments {

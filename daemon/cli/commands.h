@@ -8,7 +8,10 @@ enum exit_status { EXIT_OK = 0, EXIT_RUNTIME = 1, EXIT_USAGE = 2 };
 struct invocation {
     struct settings_origin origin;
     const struct settings *settings;
-    bool json; /* --json */
+    bool json;             /* --json */
+    const char *output;    /* -o */
+    const char **operands; /* of a job: OP, FILE, and each KEY=VALUE */
+    size_t operand_count;
 };
 
 /* Each logs its own errors. */
@@ -16,3 +19,5 @@ enum exit_status command_serve(const struct invocation *invocation);
 enum exit_status command_check(const struct invocation *invocation);
 enum exit_status command_devices(const struct invocation *invocation);
 enum exit_status command_bench(const struct invocation *invocation);
+enum exit_status command_image(const struct invocation *invocation);
+enum exit_status command_array(const struct invocation *invocation);

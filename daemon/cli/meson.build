@@ -6,8 +6,10 @@ cli_sources = files(
   'check.c',
   'compute.c',
   'devices.c',
+  'files.c',
+  'offline.c',
   'serve.c',
 )
-cli_needs = [net_dep, audio_dep, engine_dep, base_dep]
+cli_needs = [net_dep, job_dep, audio_dep, engine_dep, base_dep]
 cli_lib = static_library('cli', cli_sources, dependencies: cli_needs)
 cli_dep = declare_dependency(link_with: cli_lib, dependencies: cli_needs)

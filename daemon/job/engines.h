@@ -19,11 +19,12 @@ struct job_engines {
 
 void job_engines_close(struct job_engines *engines);
 
-/* Work that can start afresh on another context, as long as it has put nothing out. */
+/* Work that can start afresh on another context. */
 struct engine_work {
     bool (*attempt)(struct engine_work *work, spectrad_context *context, spectrad_error *error);
-    bool has_written; /* set by `attempt` */
+    bool is_final; /* set by `attempt` once it has written, or has found a file at fault */
 };
 
-/* Under `auto`, what Vulkan refuses for its size or precision goes to the processor. */
+/* Under `auto`, what Vulkan refuses for its size or precision goes to the processor; otherwise
+ * that is a LIMIT. `error` must not be NULL. */
 bool job_engines_run(struct job_engines *engines, struct engine_work *work, spectrad_error *error);

@@ -23,8 +23,7 @@ struct job;
 
 /* Checks all that can be known without the files. It is quick, and keeps none of its arguments. */
 struct job *job_create(const struct job_kind *kind, const char *operation,
-                       const struct job_option *options, size_t option_count,
-                       spectrad_error *error);
+                       const struct job_option *options, size_t count, spectrad_error *error);
 void job_destroy(struct job **job);
 
 /* Fails for a name that is not one of this operation's parts. */
@@ -44,9 +43,10 @@ struct job_run {
 
 struct job_result {
     const char *content_type; /* a literal */
+    bool blames_options;      /* after a failure: the options do not suit the files */
 };
 
-/* Blocks until the output is written and flushed. It closes no file. */
+/* Blocks until the output is written and flushed. It closes no file. `error` must not be NULL. */
 bool job_run(const struct job *job, const struct job_run *run, struct job_result *result,
              spectrad_error *error);
 

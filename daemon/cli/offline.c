@@ -1,0 +1,180 @@
+/* spectrad image and spectrad array: one job, from files to a file. */
+#include "base/error.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/compute.h"
+#include "cli/files.h"
+#include "job/job.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { OPERAND_OPERATION, OPERAND_FILE, FIRST_OPTION };
+
+struct extension {
+    const char *ending, *format;
+};
+
+struct offline_command {
+    const struct job_kind *kind;
+    const struct extension *extensions; /* ends with a NULL ending */
+    const char *endings;                /* in words */
+    bool has_format_option;
+};
+
+struct request {
+    struct job_option *options; /* owns each name */
+    size_t option_count;
+    const char *paths[JOB_PART_COUNT];
+    struct job *job;
+};
+
+static bool add_option(struct request *request, const char *name, size_t name_length,
+                       const char *value, spectrad_error *error)
+{
+    char *copy = strndup(name, name_length);
+    if (!copy)
+        return fail_memory(error);
+    request->options[request->option_count++] = (struct job_option){copy, value};
+    return true;
+}
+
+static bool take_word(struct request *request, const char *word, spectrad_error *error)
+{
+    for (enum job_part part = JOB_PART_FILE + 1; part < JOB_PART_COUNT; part++) {
+        const char *rest = text_after_prefix(word, job_part_names[part]);
+        if (!rest || strncmp(rest, "=@", 2) != 0)
+            continue;
+        if (request->paths[part])
+            return fail(error, SPECTRAD_ERROR_INVALID, "%s is given twice", job_part_names[part]);
+        request->paths[part] = rest + 2;
+        return true;
+    }
+    const char *equals = strchr(word, '=');
+    if (!equals)
+        return fail(error, SPECTRAD_ERROR_INVALID,
+                    "\"%s\" is not KEY=VALUE; there is one FILE, and OUT follows -o",
+                    text_excerpt(word).text);
+    return add_option(request, word, (size_t)(equals - word), equals + 1, error);
+}
+
+/* A name with no extension, such as "-" or /dev/stdout, leaves the format to the options. */
+static bool take_format(struct request *request, const struct offline_command *command,
+                        const char *path, spectrad_error *error)
+{
+    const char *ending = strrchr(basename(path), '.');
+    if (!ending)
+        return true;
+    const struct extension *known = command->extensions;
+    while (known->ending && !text_same_word(known->ending, ending))
+        known++;
+    if (!known->ending)
+        return fail(error, SPECTRAD_ERROR_INVALID, "OUT must end in %s, not \"%s\"",
+                    command->endings, text_excerpt(ending).text);
+    if (!command->has_format_option)
+        return true;
+    for (size_t i = 0; i < request->option_count; i++) {
+        const struct job_option *option = &request->options[i];
+        if (text_same_word(option->name, "format") && !text_same_word(option->value, known->format))
+            return fail(error, SPECTRAD_ERROR_INVALID,
+                        "format=%s contradicts OUT, which ends in %s",
+                        text_excerpt(option->value).text, ending);
+    }
+    return add_option(request, "format", strlen("format"), known->format, error);
+}
+
+static bool read_request(struct request *request, const struct offline_command *command,
+                         const struct invocation *invocation, spectrad_error *error)
+{
+    request->options = calloc(invocation->operand_count, sizeof *request->options);
+    if (!request->options)
+        return fail_memory(error);
+    request->paths[JOB_PART_FILE] = invocation->operands[OPERAND_FILE];
+    for (size_t i = FIRST_OPTION; i < invocation->operand_count; i++)
+        if (!take_word(request, invocation->operands[i], error))
+            return false;
+    if (!take_format(request, command, invocation->output, error))
+        return false;
+    request->job = job_create(command->kind, invocation->operands[OPERAND_OPERATION],
+                              request->options, request->option_count, error);
+    if (!request->job)
+        return false;
+    for (enum job_part part = 0, found; part < JOB_PART_COUNT; part++)
+        if (request->paths[part] &&
+            !job_find_part(request->job, job_part_names[part], &found, error))
+            return false;
+    return true;
+}
+
+static bool run_request(const struct request *request, const struct invocation *invocation,
+                        struct job_result *result, spectrad_error *error)
+{
+    struct job_engines engines = {.open = compute_open, .settings = &invocation->settings->compute};
+    struct job_run run = {.engines = &engines};
+    struct output_file output = {0};
+    bool is_done = true;
+    for (size_t part = 0; part < JOB_PART_COUNT && is_done; part++) {
+        if (request->paths[part]) {
+            run.parts[part] = input_file_open(request->paths[part], error);
+            is_done = run.parts[part] != NULL;
+        }
+    }
+    if (is_done && output_file_open(&output, invocation->output, error)) {
+        run.output = output.file;
+        engines.budget = spectrad_budget_create(engines.settings->memory_bytes, error);
+    }
+    is_done = engines.budget && job_run(request->job, &run, result, error) &&
+              output_file_keep(&output, error);
+
+    output_file_close(&output);
+    for (size_t part = 0; part < JOB_PART_COUNT; part++)
+        if (run.parts[part])
+            fclose(run.parts[part]);
+    job_engines_close(&engines);
+    spectrad_budget_destroy(&engines.budget);
+    return is_done;
+}
+
+static enum exit_status run_command(const struct offline_command *command,
+                                    const struct invocation *invocation)
+{
+    struct request request = {0};
+    struct job_result result = {0};
+    spectrad_error error;
+    enum exit_status status = EXIT_OK;
+    if (!read_request(&request, command, invocation, &error))
+        status = EXIT_USAGE;
+    else if (!run_request(&request, invocation, &result, &error))
+        status = error.code == SPECTRAD_ERROR_INVALID && result.blames_options ? EXIT_USAGE
+                                                                               : EXIT_RUNTIME;
+    if (status != EXIT_OK)
+        log_error("%s", error.message);
+
+    job_destroy(&request.job);
+    for (size_t i = 0; i < request.option_count; i++)
+        free((void *)request.options[i].name);
+    free(request.options);
+    return status;
+}
+
+enum exit_status command_image(const struct invocation *invocation)
+{
+    static const struct extension extensions[] = {
+        {".png", "png"}, {".jpg", "jpeg"}, {".jpeg", "jpeg"}, {".npy", "npy"}, {0},
+    };
+    const struct offline_command command = {
+        &image_jobs,
+        extensions,
+        ".png, .jpg, .jpeg or .npy",
+        .has_format_option = true,
+    };
+    return run_command(&command, invocation);
+}
+
+enum exit_status command_array(const struct invocation *invocation)
+{
+    static const struct extension extensions[] = {{".npy", "npy"}, {0}};
+    const struct offline_command command = {&array_jobs, extensions, .endings = ".npy"};
+    return run_command(&command, invocation);
+}

@@ -1,0 +1,207 @@
+/* Fourier transforms of npy arrays. */
+#include "base/error.h"
+#include "base/macros.h"
+#include "codec/npy.h"
+#include "job/kind.h"
+#include "job/workspace.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct array_options {
+    uint64_t dimensions, length;
+    spectrad_norm norm;
+};
+
+struct array_task {
+    struct engine_work work;
+    const struct job_run *run;
+    struct npy_header input;
+    spectrad_fft_params params;
+    struct slicing slicing;
+    size_t input_columns; /* as the plan takes them, which irfft's n can change */
+    size_t output_shape[NPY_MAX_AXES];
+};
+
+static bool read_header(struct array_task *task, spectrad_error *error)
+{
+    FILE *file = task->run->parts[JOB_PART_FILE];
+    enum file_kind kind;
+    if (!file_kind_detect(file, &kind, error))
+        return false;
+    if (kind != FILE_NPY)
+        return fail(error, SPECTRAD_ERROR_UNSUPPORTED,
+                    "the file is a %s picture, but the array operations take npy; the image "
+                    "operations take pictures",
+                    file_kind_name(kind));
+    return npy_read_header(file, &task->input, error) &&
+           job_check_size(task->run, "the array", (double)task->input.count, "values", error);
+}
+
+static bool check_suits(const struct job *job, const struct npy_header *input,
+                        spectrad_error *error)
+{
+    const struct array_options *options = job_options(job);
+    size_t kind = job_operation_index(job);
+    if (options->dimensions > input->axes)
+        return fail(error, SPECTRAD_ERROR_INVALID, "ndim is %u, but the array has only %zu %s",
+                    (unsigned)options->dimensions, input->axes, input->axes > 1 ? "axes" : "axis");
+    if (kind == SPECTRAD_FFT_REAL_FORWARD && input->is_complex)
+        return fail(error, SPECTRAD_ERROR_INVALID,
+                    "rfft takes a real array, but this one is complex; use fft");
+    if (kind == SPECTRAD_FFT_REAL_INVERSE && !options->length && input->shape[input->axes - 1] == 1)
+        return fail(error, SPECTRAD_ERROR_INVALID,
+                    "irfft of a last axis of length 1 needs n, the length of the result");
+    return true;
+}
+
+static bool settle(struct array_task *task, const struct job *job, spectrad_error *error)
+{
+    const struct array_options *options = job_options(job);
+    const struct npy_header *input = &task->input;
+    spectrad_fft_params *params = &task->params;
+    *params = (spectrad_fft_params){
+        .size = sizeof *params,
+        .dimensions = (uint32_t)options->dimensions,
+        .kind = (spectrad_fft_kind)job_operation_index(job),
+        .norm = options->norm,
+        .precision = input->is_double ? SPECTRAD_PRECISION_DOUBLE : SPECTRAD_PRECISION_SINGLE,
+    };
+    size_t last = input->axes - 1, length = input->shape[last], rows = input->count / length;
+    task->input_columns = length;
+    if (params->kind == SPECTRAD_FFT_REAL_INVERSE) {
+        length = options->length ? options->length : 2 * (length - 1);
+        task->input_columns = length / 2 + 1;
+    }
+    memcpy(task->output_shape, input->shape, sizeof task->output_shape);
+    task->output_shape[last] = params->kind == SPECTRAD_FFT_REAL_FORWARD ? length / 2 + 1 : length;
+    if (!job_check_size(task->run, "the result", (double)rows * (double)task->output_shape[last],
+                        "values", error))
+        return false;
+
+    uint64_t arrays = input->count, points = 1;
+    for (size_t i = 0; i < params->dimensions; i++) {
+        size_t axis = input->axes - params->dimensions + i;
+        size_t axis_length = axis == last ? length : input->shape[axis];
+        if (!job_check_length("an axis", (double)axis_length, error))
+            return false;
+        params->lengths[i] = (uint32_t)axis_length;
+        arrays /= input->shape[axis];
+        points *= axis_length;
+    }
+    task->slicing = slicing_of(arrays, points);
+    params->batch = task->slicing.items_per_slice;
+    return true;
+}
+
+static enum npy_type type_of(const struct array_task *task, bool is_complex)
+{
+    if (task->input.is_double)
+        return is_complex ? NPY_COMPLEX128 : NPY_FLOAT64;
+    return is_complex ? NPY_COMPLEX64 : NPY_FLOAT32;
+}
+
+/* As NumPy does, irfft cuts its rows or fills them with zeros to suit n. */
+static bool read_values(const struct array_task *task, char *values, spectrad_error *error)
+{
+    const struct npy_header *input = &task->input;
+    struct progress progress = job_progress(task->run);
+    FILE *file = task->run->parts[JOB_PART_FILE];
+    enum npy_type type = type_of(task, task->params.kind != SPECTRAD_FFT_REAL_FORWARD);
+    size_t columns = input->shape[input->axes - 1], each = npy_type_bytes(type);
+    if (columns == task->input_columns)
+        return npy_read(file, input, type, values, &progress, error);
+
+    char *stored = malloc(input->count * each);
+    if (!stored)
+        return fail_memory(error);
+    bool is_read = npy_read(file, input, type, stored, &progress, error);
+    size_t row_bytes = task->input_columns * each, kept = MIN(columns * each, row_bytes);
+    for (size_t row = 0; is_read && row < input->count / columns; row++) {
+        memcpy(values + row * row_bytes, stored + row * columns * each, kept);
+        memset(values + row * row_bytes + kept, 0, row_bytes - kept);
+    }
+    free(stored);
+    return is_read;
+}
+
+static bool transform(struct array_task *task, struct workspace *workspace, spectrad_error *error)
+{
+    spectrad_plan_work work = {
+        .plan =
+            workspace_keep(workspace, spectrad_plan_fft(workspace->context, &task->params, error)),
+    };
+    if (!work.plan)
+        return false;
+    const spectrad_plan_info *info = spectrad_plan_describe(work.plan);
+    work.input = workspace_buffer(workspace, slicing_total_bytes(task->slicing, info->input_bytes),
+                                  SPECTRAD_MEMORY_HOST, error);
+    if (work.input)
+        work.output =
+            workspace_buffer(workspace, slicing_total_bytes(task->slicing, info->output_bytes),
+                             SPECTRAD_MEMORY_HOST, error);
+    if (!work.output)
+        return false;
+    task->work.is_final = !read_values(task, spectrad_buffer_data(work.input), error);
+    if (task->work.is_final ||
+        !workspace_run(workspace, task->slicing, work, (spectrad_plan_work){0}, error))
+        return false;
+
+    task->work.is_final = true;
+    struct progress progress = job_progress(task->run);
+    enum npy_type type = type_of(task, task->params.kind != SPECTRAD_FFT_REAL_INVERSE);
+    return npy_write(task->run->output, type, task->input.axes, task->output_shape,
+                     spectrad_buffer_data(work.output), &progress, error);
+}
+
+static bool attempt(struct engine_work *work, spectrad_context *context, spectrad_error *error)
+{
+    struct array_task *task = CONTAINER_OF(work, struct array_task, work);
+    struct workspace workspace = {.run = task->run, .context = context};
+    bool is_done = transform(task, &workspace, error);
+    workspace_clear(&workspace);
+    return is_done;
+}
+
+static bool run_array(const struct job *job, const struct job_run *run, struct job_result *result,
+                      spectrad_error *error)
+{
+    struct array_task task = {.work.attempt = attempt, .run = run};
+    if (!read_header(&task, error))
+        return false;
+    result->content_type = file_kind_media_type(FILE_NPY);
+    result->blames_options = !check_suits(job, &task.input, error);
+    return !result->blames_options && settle(&task, job, error) &&
+           job_engines_run(run->engines, &task.work, error);
+}
+
+#define AT(member) .offset = offsetof(struct array_options, member)
+
+static const struct option_row common_rows[] = {
+    {"ndim", &option_count, AT(dimensions), .default_text = "1", .minimum = 1, .maximum = 3,
+     .help = "how many of the last axes are transformed"},
+    {"norm", &option_word, AT(norm), .default_text = "backward", .words = job_norm_words,
+     .help = "which direction is divided by the number of points"},
+};
+static const struct option_row irfft_rows[] = {
+    {"n", &option_count, AT(length), .unset = "2 (m - 1) for m values", .minimum = 1,
+     .maximum = JOB_MAX_COUNT, .help = "the last length of the result"},
+};
+static const struct option_table common_table = {common_rows, COUNT_OF(common_rows)};
+static const struct option_table irfft_table = {irfft_rows, COUNT_OF(irfft_rows)};
+
+static const struct job_operation operations[] = {
+    [SPECTRAD_FFT_FORWARD] = {"fft", .summary = "as numpy.fft.fftn"},
+    [SPECTRAD_FFT_INVERSE] = {"ifft", .summary = "as numpy.fft.ifftn"},
+    [SPECTRAD_FFT_REAL_FORWARD] = {"rfft", .summary = "as numpy.fft.rfftn"},
+    [SPECTRAD_FFT_REAL_INVERSE] = {"irfft", "as numpy.fft.irfftn", .tables = {&irfft_table}},
+};
+
+const struct job_kind array_jobs = {
+    .name = "array",
+    .operations = operations,
+    .operation_count = COUNT_OF(operations),
+    .common = &common_table,
+    .options_size = sizeof(struct array_options),
+    .run = run_array,
+};

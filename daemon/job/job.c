@@ -1,0 +1,221 @@
+#include "base/error.h"
+#include "base/macros.h"
+#include "base/text.h"
+#include "job/kind.h"
+
+#include <stdlib.h>
+
+const char *const job_part_names[] = {"file", "kernel", "mask", NULL};
+const char *const job_norm_words[] = {"backward", "ortho", "forward", NULL};
+
+struct job {
+    const struct job_kind *kind;
+    const struct job_operation *operation;
+    const struct option_table *tables[MAX_OPERATION_TABLES + 1];
+    size_t table_count;
+    void *options;
+    const struct option_row **named; /* room for every row */
+    size_t named_count;
+};
+
+static const struct job_operation *find_operation(const struct job_kind *kind, const char *name,
+                                                  spectrad_error *error)
+{
+    struct nearest_word nearest = {.word = name};
+    char names[256] = "";
+    for (size_t i = 0; i < kind->operation_count; i++) {
+        const struct job_operation *operation = &kind->operations[i];
+        if (text_same_word(operation->name, name))
+            return operation;
+        nearest_word_offer(&nearest, operation->name);
+        text_append(names, sizeof names, "%s%s", i ? ", " : "", operation->name);
+    }
+    fail(error, SPECTRAD_ERROR_NOT_FOUND,
+         "unknown %s operation \"%s\"; the nearest is \"%s\" (known: %s)", kind->name,
+         text_excerpt(name).text, nearest.best, names);
+    return NULL;
+}
+
+static const struct option_row *find_row(const struct option_table *const *tables, size_t count,
+                                         const char *name)
+{
+    const struct option_row *row = NULL;
+    for (size_t i = 0; i < count && tables[i] && !row; i++)
+        row = option_find(tables[i], name);
+    return row;
+}
+
+static bool fail_option(const struct job *job, const char *name, spectrad_error *error)
+{
+    char takers[128] = "";
+    for (size_t i = 0; i < job->kind->operation_count; i++) {
+        const struct job_operation *other = &job->kind->operations[i];
+        if (find_row(other->tables, MAX_OPERATION_TABLES, name))
+            text_append(takers, sizeof takers, "%s%s", *takers ? ", " : "", other->name);
+    }
+    if (*takers)
+        return fail(error, SPECTRAD_ERROR_INVALID, "%s is not an option of %s, only of %s", name,
+                    job->operation->name, takers);
+    if (job->operation->operand && text_same_word(name, job_part_names[job->operation->operand]))
+        return fail(error, SPECTRAD_ERROR_INVALID,
+                    "%s must be a file: a part of the form, or %s=@FILE offline", name, name);
+    return option_fail_unknown(job->tables, job->table_count, "option", name, error);
+}
+
+/* As in a stream's query, the last value holds, and a blank one is the default. */
+static bool take_option(struct job *job, const struct job_option *option, spectrad_error *error)
+{
+    const struct option_row *row = find_row(job->tables, job->table_count, option->name);
+    if (!row)
+        return fail_option(job, option->name, error);
+    size_t others = 0;
+    for (size_t i = 0; i < job->named_count; i++)
+        if (job->named[i] != row)
+            job->named[others++] = job->named[i];
+    job->named_count = others;
+    if (!text_is_blank(option->value))
+        job->named[job->named_count++] = row;
+    return option_parse(row, option->value, NULL, job->options, error);
+}
+
+static bool set_defaults(struct job *job, spectrad_error *error)
+{
+    const struct job_operation *operation = job->operation;
+    for (size_t i = 0; i < MAX_OPERATION_TABLES && operation->tables[i]; i++)
+        job->tables[job->table_count++] = operation->tables[i];
+    job->tables[job->table_count++] = job->kind->common;
+
+    size_t row_count = 0;
+    for (size_t i = 0; i < job->table_count; i++)
+        row_count += job->tables[i]->count;
+    job->named = calloc(row_count, sizeof(const struct option_row *));
+    job->options = calloc(1, job->kind->options_size);
+    if (!job->named || !job->options)
+        return fail_memory(error);
+
+    for (size_t i = 0; i < job->table_count; i++)
+        for (size_t row = 0; row < job->tables[i]->count; row++)
+            if (!option_parse(&job->tables[i]->rows[row], NULL, NULL, job->options, error))
+                return false;
+    return true;
+}
+
+struct job *job_create(const struct job_kind *kind, const char *operation,
+                       const struct job_option *options, size_t count, spectrad_error *error)
+{
+    struct job *job = calloc(1, sizeof *job);
+    if (!job) {
+        fail_memory(error);
+        return NULL;
+    }
+    job->kind = kind;
+    job->operation = find_operation(kind, operation, error);
+    bool is_valid = job->operation && set_defaults(job, error);
+    for (size_t i = 0; i < count && is_valid; i++)
+        is_valid = take_option(job, &options[i], error);
+    if (!is_valid || (kind->check && !kind->check(job, error)))
+        job_destroy(&job);
+    return job;
+}
+
+void job_destroy(struct job **handle)
+{
+    struct job *job = *handle;
+    if (!job)
+        return;
+    for (size_t i = 0; job->options && i < job->table_count; i++)
+        option_table_clear(job->tables[i], job->options);
+    free(job->options);
+    free((void *)job->named);
+    free(job);
+    *handle = NULL;
+}
+
+size_t job_operation_index(const struct job *job)
+{
+    return (size_t)(job->operation - job->kind->operations);
+}
+
+const char *job_operation_name(const struct job *job)
+{
+    return job->operation->name;
+}
+
+const void *job_options(const struct job *job)
+{
+    return job->options;
+}
+
+bool job_names(const struct job *job, const char *option)
+{
+    for (size_t i = 0; i < job->named_count; i++)
+        if (text_same_word(job->named[i]->name, option))
+            return true;
+    return false;
+}
+
+bool job_find_part(const struct job *job, const char *name, enum job_part *part,
+                   spectrad_error *error)
+{
+    enum job_part operand = job->operation->operand;
+    *part = text_same_word(name, job_part_names[operand]) ? operand : JOB_PART_FILE;
+    return text_same_word(name, job_part_names[*part]) ||
+           fail(error, SPECTRAD_ERROR_INVALID, "%s takes no part \"%s\", only file%s%s",
+                job->operation->name, text_excerpt(name).text, operand ? " and " : "",
+                operand ? job_part_names[operand] : "");
+}
+
+bool job_go_on(const struct job_run *run, spectrad_error *error)
+{
+    return !run->should_stop || !run->should_stop(run->user) ||
+           fail(error, SPECTRAD_ERROR_TIMEOUT, "the job was stopped before it had finished");
+}
+
+static bool ask_run(void *run, spectrad_error *error)
+{
+    return job_go_on(run, error);
+}
+
+struct progress job_progress(const struct job_run *run)
+{
+    return (struct progress){ask_run, (void *)run};
+}
+
+bool job_check_length(const char *what, double length, spectrad_error *error)
+{
+    return length <= JOB_MAX_LENGTH ||
+           fail(error, SPECTRAD_ERROR_LIMIT, "%s is %.15g long, but no axis may pass %d", what,
+                length, JOB_MAX_LENGTH);
+}
+
+bool job_check_size(const struct job_run *run, const char *what, double count, const char *unit,
+                    spectrad_error *error)
+{
+    return !run->max_pixels || count <= (double)run->max_pixels ||
+           fail(error, SPECTRAD_ERROR_LIMIT, "%s has %.15g %s, but limits.pixels allows %.15g",
+                what, count, unit, (double)run->max_pixels);
+}
+
+bool job_run(const struct job *job, const struct job_run *run, struct job_result *result,
+             spectrad_error *error)
+{
+    *result = (struct job_result){0};
+    if (!run->parts[JOB_PART_FILE])
+        return fail(error, SPECTRAD_ERROR_INVALID,
+                    "there is no file; send it as the body, or as the form part \"file\"");
+    return job_go_on(run, error) && job->kind->run(job, run, result, error) &&
+           (fflush(run->output) == 0 ||
+            fail_errno(error, SPECTRAD_ERROR_SYSTEM, "cannot write the result"));
+}
+
+void job_kind_print_help(const struct job_kind *kind, FILE *output)
+{
+    fputs("\nOptions of every OP:\n", output);
+    option_table_print_help(kind->common, output);
+    for (size_t i = 0; i < kind->operation_count; i++) {
+        const struct job_operation *operation = &kind->operations[i];
+        fprintf(output, "\n%s: %s\n", operation->name, operation->summary);
+        for (size_t t = 0; t < MAX_OPERATION_TABLES && operation->tables[t]; t++)
+            option_table_print_help(operation->tables[t], output);
+    }
+}

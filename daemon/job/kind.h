@@ -1,0 +1,56 @@
+/* What a kind of job declares, and what its code may call. */
+#pragma once
+
+#include "base/option.h"
+#include "codec/file_kind.h"
+#include "job/job.h"
+
+enum { MAX_OPERATION_TABLES = 3, JOB_MAX_LENGTH = 1 << 30 };
+
+/* The largest value of an option that is a size. A limit refuses much less, and says which. */
+#define JOB_MAX_COUNT 1e12
+
+struct job_operation {
+    const char *name, *summary;
+    const struct option_table *tables[MAX_OPERATION_TABLES]; /* all over the kind's one struct */
+    enum job_part operand; /* the part that it takes besides the file, if any */
+};
+
+struct job_kind {
+    const char *name;
+    const struct job_operation *operations;
+    size_t operation_count;
+    const struct option_table *common; /* options of every operation */
+    size_t options_size;
+
+    /* Whether the options, each valid by itself, agree with each other. */
+    bool (*check)(const struct job *job, spectrad_error *error);
+    bool (*run)(const struct job *job, const struct job_run *run, struct job_result *result,
+                spectrad_error *error);
+};
+
+/* Its index among the kind's operations. */
+size_t job_operation_index(const struct job *job);
+const char *job_operation_name(const struct job *job);
+
+/* The kind's struct. */
+const void *job_options(const struct job *job);
+
+/* Whether the user gave this option a value. */
+bool job_names(const struct job *job, const char *option);
+
+/* Fails if the job is to stop. */
+bool job_go_on(const struct job_run *run, spectrad_error *error);
+
+/* The same, for readers and writers. */
+struct progress job_progress(const struct job_run *run);
+
+/* Fails if an axis is longer than a plan's can be. */
+bool job_check_length(const char *what, double length, spectrad_error *error);
+
+/* Fails if `count`, in `unit`s, passes limits.pixels. `what` is the subject of the sentence. */
+bool job_check_size(const struct job_run *run, const char *what, double count, const char *unit,
+                    spectrad_error *error);
+
+/* The words of the option `norm`, by spectrad_norm. */
+extern const char *const job_norm_words[];

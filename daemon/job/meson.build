@@ -1,0 +1,15 @@
+job_sources = files(
+  'array.c',
+  'engines.c',
+  'image.c',
+  'image_operand.c',
+  'image_options.c',
+  'image_shape.c',
+  'image_transform.c',
+  'job.c',
+  'spectrum_layout.c',
+  'workspace.c',
+)
+job_needs = [codec_dep, engine_dep, base_dep, threads, libm]
+job_lib = static_library('job', job_sources, dependencies: job_needs)
+job_dep = declare_dependency(link_with: job_lib, dependencies: job_needs)

@@ -1,0 +1,73 @@
+#include "job/workspace.h"
+
+#include "base/macros.h"
+#include "job/kind.h"
+
+/* A tenth of a second on one core, and enough to fill a GPU. */
+enum { SLICE_VALUES = 1 << 24 };
+
+void workspace_clear(struct workspace *workspace)
+{
+    spectrad_batch_destroy(&workspace->batch);
+    while (workspace->plan_count)
+        spectrad_plan_destroy(&workspace->plans[--workspace->plan_count]);
+    while (workspace->buffer_count)
+        spectrad_buffer_destroy(&workspace->buffers[--workspace->buffer_count]);
+}
+
+spectrad_plan *workspace_keep(struct workspace *workspace, spectrad_plan *plan)
+{
+    if (plan)
+        workspace->plans[workspace->plan_count++] = plan;
+    return plan;
+}
+
+spectrad_buffer *workspace_buffer(struct workspace *workspace, size_t bytes, spectrad_memory memory,
+                                  spectrad_error *error)
+{
+    spectrad_buffer_params params = {.size = sizeof params, .bytes = bytes, .memory = memory};
+    spectrad_buffer *buffer = spectrad_buffer_create(workspace->context, &params, error);
+    if (buffer)
+        workspace->buffers[workspace->buffer_count++] = buffer;
+    return buffer;
+}
+
+struct slicing slicing_of(uint64_t items, uint64_t values_per_item)
+{
+    uint64_t most = MAX(SLICE_VALUES / values_per_item, 1);
+    uint64_t even = divide_up(items, divide_up(items, most));
+    /* The last slice repeats items of the one before. That is little of many, but much of few. */
+    uint64_t repeated = round_up(items, even) - items;
+    return (struct slicing){items, repeated * 16 > items ? 1 : even};
+}
+
+size_t slicing_total_bytes(struct slicing slicing, size_t slice_bytes)
+{
+    return slice_bytes / slicing.items_per_slice * slicing.items;
+}
+
+bool workspace_run(struct workspace *workspace, struct slicing slicing, spectrad_plan_work work,
+                   spectrad_plan_work last, spectrad_error *error)
+{
+    if (!workspace->batch)
+        workspace->batch = spectrad_batch_create(workspace->context, error);
+    spectrad_batch *batch = workspace->batch;
+    if (!batch)
+        return false;
+    const spectrad_plan_info *info = spectrad_plan_describe(work.plan);
+    uint64_t step = slicing.items_per_slice;
+    work.size = last.size = sizeof work;
+    for (uint64_t done = 0; done < slicing.items; done += step) {
+        /* The last slice steps back to be whole, so that one plan serves all. */
+        uint64_t first = MIN(done, slicing.items - step);
+        work.input_offset = info->input_bytes / step * first;
+        work.output_offset = info->output_bytes / step * first;
+        bool adds_last = last.plan && first + step == slicing.items;
+        if (!job_go_on(workspace->run, error) || !spectrad_batch_add_plan(batch, &work, error) ||
+            (adds_last && !spectrad_batch_add_plan(batch, &last, error)) ||
+            !spectrad_batch_submit(batch, error) ||
+            !spectrad_batch_collect(batch, SPECTRAD_FOREVER, error))
+            return false;
+    }
+    return job_go_on(workspace->run, error);
+}

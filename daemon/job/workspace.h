@@ -1,0 +1,38 @@
+/* The plans and buffers of one attempt at a job: they run in slices, and go together. */
+#pragma once
+
+#include "job/job.h"
+
+enum { WORKSPACE_MAX_PLANS = 2, WORKSPACE_MAX_BUFFERS = 4 };
+
+/* Fill the first two members and zero the rest. */
+struct workspace {
+    const struct job_run *run;
+    spectrad_context *context;
+
+    spectrad_batch *batch;
+    spectrad_plan *plans[WORKSPACE_MAX_PLANS];
+    spectrad_buffer *buffers[WORKSPACE_MAX_BUFFERS];
+    size_t plan_count, buffer_count;
+};
+
+void workspace_clear(struct workspace *workspace);
+
+/* Takes charge of a plan, and returns it. NULL passes through. */
+spectrad_plan *workspace_keep(struct workspace *workspace, spectrad_plan *plan);
+
+spectrad_buffer *workspace_buffer(struct workspace *workspace, size_t bytes, spectrad_memory memory,
+                                  spectrad_error *error);
+
+/* Independent items, such as planes, in slices between which a job can stop. */
+struct slicing {
+    uint64_t items, items_per_slice;
+};
+struct slicing slicing_of(uint64_t items, uint64_t values_per_item);
+
+/* The bytes of all items, from those of one slice. */
+size_t slicing_total_bytes(struct slicing slicing, size_t slice_bytes);
+
+/* Runs `work`, whose plan is for one slice, over all items, and then `last` if it has a plan. */
+bool workspace_run(struct workspace *workspace, struct slicing slicing, spectrad_plan_work work,
+                   spectrad_plan_work last, spectrad_error *error);

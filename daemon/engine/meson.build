@@ -20,7 +20,8 @@ engine_sources = files(
 )
 subdir('vulkan')
 fftw = dependency('fftw3f', required: get_option('fftw'))
-if fftw.found()
+fftw_double = dependency('fftw3', required: get_option('fftw'))
+if fftw.found() and fftw_double.found()
   subdir('cpu')
 endif
 

@@ -1,5 +1,6 @@
 #include "base/error.h"
 #include "engine/cpu/batch.h"
+#include "engine/cpu/plan.h"
 #include "engine/cpu/stft.h"
 
 #include <stdlib.h>
@@ -40,13 +41,6 @@ static bool stft_is_prepared(const spectrad_stft *stft, uint32_t frames)
     return true;
 }
 
-static spectrad_plan *plan_create(const spectrad_plan *common, spectrad_error *error)
-{
-    (void)common;
-    fail(error, SPECTRAD_ERROR_UNSUPPORTED, "plans need the Vulkan back end");
-    return NULL;
-}
-
 const struct backend cpu_backend = {
     .list_devices = cpu_list_devices,
     .context_create = cpu_context_create,
@@ -60,7 +54,8 @@ const struct backend cpu_backend = {
     .stft_prepare = stft_prepare,
     .stft_is_prepared = stft_is_prepared,
 
-    .plan_create = plan_create,
+    .plan_create = cpu_plan_create,
+    .plan_destroy = cpu_plan_destroy,
 
     .batch_create = cpu_batch_create,
     .batch_destroy = cpu_batch_destroy,

@@ -5,6 +5,7 @@
 #include "base/macros.h"
 #include "engine/budget.h"
 #include "engine/cpu/denormals.h"
+#include "engine/cpu/plan.h"
 #include "engine/cpu/pool.h"
 #include "engine/cpu/runner.h"
 #include "engine/cpu/stft_task.h"
@@ -45,11 +46,22 @@ static size_t scratch_bytes_of(const struct stft_task *task)
     return cpu_stft_of(task->work.stft)->scratch.bytes;
 }
 
-/* The small tasks from `first` on, as far as none needs the carry of another. */
+/* What a task takes to run on at most so many threads. */
+static size_t scratch_for(const struct task *task, unsigned threads, uint64_t room)
+{
+    if (task->is_plan)
+        return cpu_plan_scratch_bytes(task->plan.plan, threads);
+    size_t each = scratch_bytes_of(&task->stft);
+    return each * MAX(1, MIN(threads, room / each));
+}
+
+/* The small analyses from `first` on, as far as none needs the carry of another. */
 static struct small_tasks gather_small(const struct task *first, size_t available)
 {
     struct small_tasks small = {.first = first};
     for (; small.count < MIN(available, MAX_SIDE_BY_SIDE); small.count++) {
+        if (first[small.count].is_plan)
+            break;
         const struct stft_task *task = &first[small.count].stft;
         double work = stft_task_work(task);
         bool fits = work < small_work;
@@ -70,24 +82,36 @@ static void run_small(void *user, size_t index, unsigned worker)
     stft_task_run(&small->first[index].stft, &alone);
 }
 
+/* Runs one analysis, or several small ones side by side, and returns how many. */
+static size_t run_analyses(struct cpu_batch *batch, size_t first, struct pool *pool,
+                           unsigned threads)
+{
+    const struct task *tasks = batch->common.tasks + first;
+    struct small_tasks small = gather_small(tasks, batch->common.task_count - first);
+    size_t pitch = MAX(small.scratch_bytes, scratch_bytes_of(&tasks->stft));
+    unsigned workers = (unsigned)MIN(threads, batch->scratch.bytes / pitch);
+    if (small.count == 0) {
+        stft_task_run(&tasks->stft, &(struct crew){pool, workers, batch->scratch.data, pitch});
+        return 1;
+    }
+    small.scratch = batch->scratch.data;
+    workers = (unsigned)MIN(workers, small.work / WORK_PER_THREAD);
+    pool_for(pool, small.count, workers, run_small, &small);
+    return small.count;
+}
+
 static void run_tasks(struct cpu_batch *batch, unsigned threads)
 {
     int64_t start_ns = monotonic_ns();
     struct pool *pool = processor_of(batch->common.context)->pool;
     for (size_t done = 0; done < batch->common.task_count;) {
-        const struct stft_task *task = &batch->common.tasks[done].stft;
-        struct small_tasks small =
-            gather_small(batch->common.tasks + done, batch->common.task_count - done);
-        size_t pitch = MAX(small.scratch_bytes, scratch_bytes_of(task));
-        unsigned workers = (unsigned)MIN(threads, batch->scratch.bytes / pitch);
-        if (small.count > 0) {
-            small.scratch = batch->scratch.data;
-            workers = (unsigned)MIN(workers, small.work / WORK_PER_THREAD);
-            pool_for(pool, small.count, workers, run_small, &small);
+        const struct task *task = &batch->common.tasks[done];
+        if (task->is_plan) {
+            cpu_plan_run(&task->plan, pool, threads, batch->scratch.data, batch->scratch.bytes);
+            done++;
         } else {
-            stft_task_run(task, &(struct crew){pool, workers, batch->scratch.data, pitch});
+            done += run_analyses(batch, done, pool, threads);
         }
-        done += MAX(1, small.count);
     }
     batch->elapsed_ns = (uint64_t)(monotonic_ns() - start_ns);
 }
@@ -120,18 +144,18 @@ bool cpu_batch_reserve(spectrad_batch *common, const struct task *task, spectrad
 {
     struct cpu_batch *batch = batch_of(common);
     spectrad_context *context = common->context;
-    size_t each = scratch_bytes_of(&task->stft);
     uint64_t room = MIN(most_scratch_bytes, budget_limit(context->params.budget) / 8);
-    size_t wanted = each * MAX(1, MIN(processor_of(context)->threads, room / each));
+    size_t least = scratch_for(task, 1, room);
+    size_t wanted = scratch_for(task, processor_of(context)->threads, room);
     if (batch->scratch.bytes >= wanted)
         return true;
 
     /* When memory is short, one thread's worth will do. */
     struct region larger;
     if (!region_create(context, &larger, wanted, NULL)) {
-        if (batch->scratch.bytes >= each)
+        if (batch->scratch.bytes >= least)
             return true;
-        if (!region_create(context, &larger, each, error))
+        if (!region_create(context, &larger, least, error))
             return false;
     }
     region_destroy(context, &batch->scratch);
@@ -144,8 +168,10 @@ bool cpu_batch_submit(spectrad_batch *common, spectrad_error *error)
     (void)error;
     struct runner *runner = processor_of(common->context)->runner;
     double work = 0;
-    for (size_t i = 0; i < common->task_count; i++)
-        work += stft_task_work(&common->tasks[i].stft);
+    for (size_t i = 0; i < common->task_count; i++) {
+        const struct task *task = &common->tasks[i];
+        work += task->is_plan ? cpu_plan_work(task->plan.plan) : stft_task_work(&task->stft);
+    }
 
     /* Even a small batch must not overtake one that holds earlier frames of its analyses. */
     if (work >= small_work || !runner_is_idle(runner)) {

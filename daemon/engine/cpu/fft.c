@@ -80,17 +80,18 @@ float *real_fft_power(const struct real_fft *fft, float *row, float *spare)
 
 /* FFTW does not say what a plan holds: twiddle factors, and for a large prime factor the tables
  * and buffers of a convolution. */
-static bool charge_plan(struct real_fft *fft, spectrad_error *error)
+bool fft_charge_plan(spectrad_context *context, uint32_t size, size_t real_bytes,
+                     uint64_t *charged_bytes, spectrad_error *error)
 {
-    uint64_t rough_part = fft->size;
+    uint64_t rough_part = size;
     for (uint32_t factor = 2; factor <= 13; factor++) {
         while (rough_part % factor == 0)
             rough_part /= factor;
     }
-    uint64_t bytes = 4 * KIB + (fft->size + 8 * rough_part) * sizeof(fftwf_complex);
-    if (!budget_charge(fft->item.context->params.budget, bytes, error))
+    uint64_t bytes = 4 * KIB + (size + 8 * rough_part) * 2 * real_bytes;
+    if (!budget_charge(context->params.budget, bytes, error))
         return false;
-    fft->plan_bytes = bytes;
+    *charged_bytes = bytes;
     return true;
 }
 
@@ -205,7 +206,8 @@ static struct shelf_item *create_fft(spectrad_context *context, const void *reci
 
     size_t floats = real_fft_row_floats(fft->size);
     struct region rows = {0};
-    bool made = charge_plan(fft, error) && prepare_untangling(fft, error) &&
+    bool made = fft_charge_plan(context, fft->size, sizeof(float), &fft->plan_bytes, error) &&
+                prepare_untangling(fft, error) &&
                 region_create(context, &rows, 2 * floats * sizeof(float), error) &&
                 make_plan(fft, rows.data, (float *)rows.data + floats, error);
     region_destroy(context, &rows);

@@ -6,6 +6,10 @@
 
 const char *fft_library_version(void);
 
+/* Charges the budget for an FFTW plan, and sets what to refund. */
+bool fft_charge_plan(spectrad_context *context, uint32_t size, size_t real_bytes,
+                     uint64_t *charged_bytes, spectrad_error *error);
+
 struct real_fft *real_fft_take(spectrad_context *context, uint32_t size, spectrad_error *error);
 void real_fft_return(struct real_fft **fft);
 

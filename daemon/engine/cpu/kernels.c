@@ -14,9 +14,9 @@ struct kernels kernels_choose(void)
     bool avx512 = avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
                   __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
     if (avx512 && !widest)
-        return (struct kernels){"AVX-512", &samples_avx512, &spectra_avx512};
+        return (struct kernels){"AVX-512", &samples_avx512, &spectra_avx512, &arrays_avx512};
     if (avx2 && (!widest || !strcmp(widest, "AVX2")))
-        return (struct kernels){"AVX2", &samples_avx2, &spectra_avx2};
+        return (struct kernels){"AVX2", &samples_avx2, &spectra_avx2, &arrays_avx2};
 #endif
-    return (struct kernels){"baseline", &samples_baseline, &spectra_baseline};
+    return (struct kernels){"baseline", &samples_baseline, &spectra_baseline, &arrays_baseline};
 }

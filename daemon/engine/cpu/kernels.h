@@ -47,13 +47,64 @@ struct spectrum_kernels {
                    uint8_t *levels);
 };
 
+struct taps;
+
+/* Each of `count` sums is of `taps` values that are `pitch` floats apart. */
+typedef void rows_weigher(const float *rows, size_t pitch, const float *weights, size_t taps,
+                          size_t count, float *sums);
+
+/* A bin is a complex value. */
+struct array_kernels {
+    /* Pitches are in bytes, and an element has 4, 8 or 16. */
+    void (*transpose)(const void *from, size_t from_pitch, size_t rows, size_t columns,
+                      size_t element_bytes, void *to, size_t to_pitch);
+    void (*scale)(const float *values, size_t count, float factor, float *scaled);
+    void (*scale_doubles)(const double *values, size_t count, double factor, double *scaled);
+
+    /* Around the real transform in a DCT. Folded, the even values come first and the odd ones
+     * follow backwards. `turns` is cos(pi k / 2 count) for k to count / 2, and then the sines. */
+    void (*fold)(const float *values, size_t count, float *folded);
+    void (*unfold)(const float *folded, size_t count, float *values);
+    void (*bins_to_cosines)(const float *bins, const float *turns, size_t count, float *cosines);
+    void (*cosines_to_bins)(const float *cosines, const float *turns, size_t count, float *bins);
+
+    void (*multiply_bins)(const float *factors, size_t count, float *bins);
+    void (*weigh_bins)(const float *gains, size_t count, float *bins);
+    /* Multiplies by the gain at frequency (across, i * step). A negative order is a highpass. */
+    void (*butterworth)(float across, float step, float corner_log2, float order, size_t count,
+                        float *gains);
+
+    /* Returns the largest. */
+    float (*log_magnitudes)(const float *coefficients, size_t count, bool is_complex,
+                            float *values);
+    /* From 0 to `white`; with a `sign` of -1, of the conjugates. */
+    void (*phases)(const float *bins, size_t count, float sign, float white, float *values);
+    void (*normalise)(float *values, size_t count, float largest, float white);
+
+    rows_weigher *weigh_rows, *weigh_many_rows; /* the second sums in double, as `dot` does */
+    float (*dot)(const float *values, const float *weights, size_t count);
+    /* Each value and sum is MAX_LANES floats. The values start with output `first`'s run. */
+    void (*weigh_tile)(const struct taps *taps, size_t first, size_t count, const float *values,
+                       float *sums);
+    /* Applies `basis`, which is [input][output], along both axes of `count` blocks side by side. */
+    void (*blocks_of_8)(const float *basis, const float *source, size_t source_pitch, size_t count,
+                        float *target, size_t target_pitch);
+
+    void (*to_light)(float *values, size_t count, float white);
+    void (*to_srgb)(float *values, size_t count, float white);
+    void (*multiply_alpha)(const float *alpha, size_t count, float white, float *values);
+    void (*divide_alpha)(const float *alpha, size_t count, float white, float *values);
+};
+
 struct kernels {
     const char *name;
     const struct sample_kernels *samples;
     const struct spectrum_kernels *spectra;
+    const struct array_kernels *arrays;
 };
 
 extern const struct sample_kernels samples_baseline, samples_avx2, samples_avx512;
 extern const struct spectrum_kernels spectra_baseline, spectra_avx2, spectra_avx512;
+extern const struct array_kernels arrays_baseline, arrays_avx2, arrays_avx512;
 
 struct kernels kernels_choose(void);

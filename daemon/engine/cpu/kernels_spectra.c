@@ -2,6 +2,7 @@
  * have no branches, so that the compiler vectorises them. */
 #include "base/macros.h"
 #include "engine/cpu/kernels.h"
+#include "engine/cpu/scalar.h"
 #include "engine/cpu/vector.h"
 
 #include <float.h>
@@ -10,20 +11,6 @@
 /* 300 dB, as in units.glsl. Samples near the largest float overflow to infinity or NaN. */
 static const float max_power = 1e30F;
 static const uint32_t sign_bit = 0x80000000;
-
-static inline uint32_t bits_of(float value)
-{
-    uint32_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
-}
-
-static inline float float_of(uint32_t bits)
-{
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
 
 struct complexes {
     floats real, imaginary;

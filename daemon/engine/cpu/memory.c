@@ -1,10 +1,21 @@
 #include "engine/cpu/memory.h"
 
 #include "base/error.h"
+#include "base/macros.h"
 #include "engine/backend.h"
 #include "engine/budget.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
+
+/* A walk down the columns of a large array meets a new small page in every row. */
+static void advise_huge_pages(char *data, size_t bytes)
+{
+    const size_t page_bytes = 2 * MIB;
+    size_t lead = -(uintptr_t)data % page_bytes;
+    if (bytes >= 4 * page_bytes)
+        madvise(data + lead, (bytes - lead) / page_bytes * page_bytes, MADV_HUGEPAGE);
+}
 
 bool region_create(spectrad_context *context, struct region *region, size_t bytes,
                    spectrad_error *error)
@@ -17,6 +28,7 @@ bool region_create(spectrad_context *context, struct region *region, size_t byte
         budget_refund(context->params.budget, bytes);
         return fail_memory(error);
     }
+    advise_huge_pages(data, bytes);
     *region = (struct region){data, bytes};
     return true;
 }

@@ -13,28 +13,41 @@ endif
 foreach name, flags : instruction_sets
   engine_objects += static_library(
     'kernels_' + name,
+    'kernels_arrays.c',
     'kernels_samples.c',
     'kernels_spectra.c',
     include_directories: includes,
     implicit_include_directories: false,
     c_args: flags + [
       '-DSAMPLE_KERNELS=samples_' + name, '-DSPECTRUM_KERNELS=spectra_' + name,
+      '-DARRAY_KERNELS=arrays_' + name,
       '-O3', '-fno-math-errno', '-fno-trapping-math', '-ffp-contract=fast',
     ],
     pic: true,
   ).extract_all_objects(recursive: false)
 endforeach
 
-engine_needs += [fftw, declare_dependency(compile_args: '-DHAVE_FFTW')]
+engine_needs += [fftw, fftw_double, declare_dependency(compile_args: '-DHAVE_FFTW')]
 engine_sources += files(
   'backend.c',
   'batch.c',
+  'columns.c',
   'fft.c',
   'kernels.c',
+  'line_fft.c',
   'memory.c',
+  'plan.c',
+  'plan_block_dct.c',
+  'plan_convolve.c',
+  'plan_filter.c',
+  'plan_fourier.c',
+  'plan_resample.c',
+  'plan_view.c',
   'pool.c',
   'processor.c',
+  'round_trip.c',
   'runner.c',
+  'separable.c',
   'stft.c',
   'stft_task.c',
   'stft_tile.c',

@@ -1,0 +1,120 @@
+#include "engine/cpu/plan.h"
+
+#include "base/error.h"
+#include "base/macros.h"
+#include "engine/budget.h"
+#include "engine/cpu/memory.h"
+#include "engine/cpu/pool.h"
+#include "engine/cpu/processor.h"
+
+#include <stdlib.h>
+
+/* A thread takes so much at a time: worth waking for, and small enough to share evenly. */
+static const size_t range_bytes = 256 * KIB;
+
+static const struct cpu_plan *plan_of(const spectrad_plan *common)
+{
+    return (const struct cpu_plan *)common;
+}
+
+static const struct cpu_operation *operation_for(const spectrad_plan *common)
+{
+    static const struct cpu_operation *const operations[] = {
+        [PLAN_FFT] = &cpu_fft_operation,           [PLAN_VIEW] = &cpu_view_operation,
+        [PLAN_DCT] = &cpu_dct_operation,           [PLAN_RESAMPLE] = &cpu_resample_operation,
+        [PLAN_CONVOLVE] = &cpu_convolve_operation, [PLAN_FILTER] = &cpu_filter_operation,
+    };
+    bool in_blocks = common->kind == PLAN_DCT && common->params.dct.block > 0;
+    return in_blocks ? &cpu_block_dct_operation : operations[common->kind];
+}
+
+static bool settle_scratch(struct cpu_plan *plan, spectrad_error *error)
+{
+    plan->shared_bytes = round_up(plan->shared_bytes, CACHE_LINE_BYTES);
+    plan->worker_bytes = round_up(MAX(plan->worker_bytes, 1), CACHE_LINE_BYTES);
+    const spectrad_context *context = plan->common.context;
+    uint64_t room = MIN(budget_limit(context->params.budget), context->device.memory_bytes);
+    size_t needed = cpu_plan_scratch_bytes(&plan->common, 1);
+    return needed <= room ||
+           fail(error, SPECTRAD_ERROR_LIMIT,
+                "the plan needs %.4g MiB to work in, and the memory budget allows %.4g MiB",
+                (double)needed / MIB, (double)room / MIB);
+}
+
+spectrad_plan *cpu_plan_create(const spectrad_plan *common, spectrad_error *error)
+{
+    const struct cpu_operation *operation = operation_for(common);
+    struct cpu_plan *plan = calloc(1, operation->size);
+    if (!plan) {
+        fail_memory(error);
+        return NULL;
+    }
+    plan->common = *common;
+    plan->operation = operation;
+    plan->kernels = processor_of(common->context)->kernels.arrays;
+    if (operation->init(plan, error) && settle_scratch(plan, error))
+        return &plan->common;
+    cpu_plan_destroy(&plan->common);
+    return NULL;
+}
+
+void cpu_plan_destroy(spectrad_plan *common)
+{
+    struct cpu_plan *plan = (struct cpu_plan *)common;
+    if (plan->operation->clear)
+        plan->operation->clear(plan);
+    free(plan);
+}
+
+double cpu_plan_work(const spectrad_plan *common)
+{
+    return (double)(common->info.input_bytes + common->info.output_bytes) / sizeof(float);
+}
+
+size_t cpu_plan_scratch_bytes(const spectrad_plan *common, unsigned threads)
+{
+    /* A few long lines get fewer threads instead of more memory than they fill themselves. */
+    const struct cpu_plan *plan = plan_of(common);
+    size_t fitting =
+        (common->info.input_bytes + common->info.output_bytes) / 2 / plan->worker_bytes;
+    return plan->shared_bytes + plan->worker_bytes * MAX(1, MIN(threads, fitting));
+}
+
+void cpu_plan_run(const spectrad_plan_work *work, struct pool *pool, unsigned threads,
+                  void *scratch, size_t scratch_bytes)
+{
+    const struct cpu_plan *plan = plan_of(work->plan);
+    size_t fitting = (scratch_bytes - plan->shared_bytes) / plan->worker_bytes;
+    struct cpu_run run = {
+        .plan = plan,
+        .input = (char *)work->input->data + work->input_offset,
+        .operand = work->operand ? (char *)work->operand->data + work->operand_offset : NULL,
+        .output = (char *)work->output->data + work->output_offset,
+        .shared = scratch,
+        .crew = {pool, (unsigned)MIN(threads, fitting),
+                 (unsigned char *)scratch + plan->shared_bytes, plan->worker_bytes},
+    };
+    plan->operation->run(&run);
+}
+
+struct ranges {
+    const struct crew *crew;
+    size_t count, each;
+    range_body *body;
+    const void *user;
+};
+
+static void run_range(void *user, size_t index, unsigned worker)
+{
+    const struct ranges *ranges = user;
+    size_t first = index * ranges->each;
+    ranges->body(ranges->user, first, MIN(first + ranges->each, ranges->count),
+                 ranges->crew->scratch + worker * ranges->crew->scratch_pitch);
+}
+
+void run_ranges(const struct cpu_run *run, size_t count, size_t item_bytes, range_body *body,
+                const void *user)
+{
+    struct ranges ranges = {&run->crew, count, divide_up(range_bytes, item_bytes), body, user};
+    pool_for(run->crew.pool, divide_up(count, ranges.each), run->crew.workers, run_range, &ranges);
+}

@@ -1,0 +1,50 @@
+/* Plans for arrays and pictures on the processor. Each kind is an operation in its own file. A plan
+ * is constant once made: whatever a run writes, other than its output, is the batch's scratch. */
+#pragma once
+
+#include "engine/backend.h"
+#include "engine/cpu/crew.h"
+#include "engine/cpu/kernels.h"
+
+struct cpu_plan {
+    spectrad_plan common;
+    const struct cpu_operation *operation;
+    const struct array_kernels *kernels;
+    size_t shared_bytes, worker_bytes; /* of scratch: for all threads, and for each */
+};
+
+struct cpu_run {
+    const struct cpu_plan *plan;
+    const void *input, *operand;
+    void *output, *shared;
+    struct crew crew;
+};
+
+struct cpu_operation {
+    size_t size; /* of its struct, which begins with a cpu_plan */
+    bool (*init)(struct cpu_plan *plan, spectrad_error *error);
+    void (*clear)(struct cpu_plan *plan); /* optional; also called after `init` fails */
+    void (*run)(const struct cpu_run *run);
+};
+
+extern const struct cpu_operation cpu_fft_operation, cpu_view_operation, cpu_dct_operation,
+    cpu_block_dct_operation, cpu_resample_operation, cpu_convolve_operation, cpu_filter_operation;
+
+spectrad_plan *cpu_plan_create(const spectrad_plan *common, spectrad_error *error);
+void cpu_plan_destroy(spectrad_plan *common);
+
+/* In the unit of WORK_PER_THREAD. */
+double cpu_plan_work(const spectrad_plan *common);
+
+/* The scratch for a run on at most so many threads. */
+size_t cpu_plan_scratch_bytes(const spectrad_plan *common, unsigned threads);
+
+/* Takes as many of the threads as the scratch has room for, which is at least one. */
+void cpu_plan_run(const spectrad_plan_work *work, struct pool *pool, unsigned threads,
+                  void *scratch, size_t scratch_bytes);
+
+/* Shares `count` items, each of about `item_bytes`, among a run's threads, and waits. `scratch` is
+ * the thread's own `worker_bytes`. */
+typedef void range_body(const void *user, size_t first, size_t end, void *scratch);
+void run_ranges(const struct cpu_run *run, size_t count, size_t item_bytes, range_body *body,
+                const void *user);

@@ -22,6 +22,15 @@
 /* Of the two seconds that we promise, the rest is for the system to take the process apart. */
 #define STOP_WAIT_MS 1000
 #define PLAN_WAIT_NS (500 * NS_PER_MS)
+#define JOB_WAIT_NS (300 * NS_PER_MS)
+
+#define JOB_QUEUE_LENGTH 32
+
+/* The disk that uploads and answers may hold: so many of the largest upload, and one of the largest
+ * answer, which has four complex channels. */
+#define LARGEST_UPLOADS_AT_ONCE 4
+#define ANSWER_BYTES_PER_PIXEL 32
+#define ANSWER_SPARE_BYTES (64 * MIB)
 
 struct daemon {
     const struct settings *settings;
@@ -34,6 +43,9 @@ struct daemon {
     struct audio_system *audio;
     struct source **sources;
     struct hub *hub;
+    struct spool_room uploads, answers;
+    struct worker *workers[LANE_COUNT];
+    struct log_throttle job_failures;
     struct server *server;
     enum exit_status status;
     bool is_tidy;
@@ -89,10 +101,44 @@ static bool start_hub(struct daemon *daemon, spectrad_error *error)
     return daemon->hub != NULL;
 }
 
+static bool start_workers(struct daemon *daemon, spectrad_error *error)
+{
+    const struct limit_settings *limits = &daemon->settings->limits;
+    const char *folder = spool_choose_folder();
+    spool_room_init(&daemon->uploads, "uploads", folder,
+                    LARGEST_UPLOADS_AT_ONCE * limits->upload_bytes);
+    spool_room_init(&daemon->answers, "answers", folder,
+                    ANSWER_BYTES_PER_PIXEL * limits->pixels + ANSWER_SPARE_BYTES);
+
+    static const char *const names[LANE_COUNT] = {[LANE_UPLOADS] = "upload-jobs"};
+    for (size_t lane = 0; lane < LANE_COUNT; lane++) {
+        const struct worker_params params = {
+            .name = names[lane],
+            .queue_length = JOB_QUEUE_LENGTH,
+            .engines = {.open = compute_open,
+                        .settings = &daemon->settings->compute,
+                        .budget = daemon->budget},
+        };
+        daemon->workers[lane] = worker_create(&params, error);
+        if (!daemon->workers[lane])
+            return false;
+    }
+    return true;
+}
+
 static bool start_server(struct daemon *daemon, spectrad_error *error)
 {
+    const struct service service = {
+        .settings = daemon->settings,
+        .hub = daemon->hub,
+        .sources = daemon->sources,
+        .workers = daemon->workers,
+        .uploads = &daemon->uploads,
+        .answers = &daemon->answers,
+        .job_failures = &daemon->job_failures,
+    };
     const struct server_params params = {
-        .service = {.settings = daemon->settings, .hub = daemon->hub, .sources = daemon->sources},
+        .service = service,
         .listener = &daemon->listener,
         .stop_fd = daemon->stop_fd,
     };
@@ -109,16 +155,19 @@ static bool start(struct daemon *daemon, spectrad_error *error)
 {
     return listener_open(&daemon->listener, &daemon->settings->server.listen, error) &&
            open_engine(daemon, error) && start_sources(daemon, error) && start_hub(daemon, error) &&
-           start_server(daemon, error);
+           start_workers(daemon, error) && start_server(daemon, error);
 }
 
-/* False if a plan is still compiling, so that what it uses had to stay. */
+/* False if a plan is still compiling or a job still runs, so that what it uses had to stay. */
 static bool tidy_up(struct daemon *daemon)
 {
     server_destroy(&daemon->server);
     listener_close(&daemon->listener);
     if (daemon->hub && !hub_destroy(&daemon->hub, PLAN_WAIT_NS))
         return false;
+    for (size_t lane = 0; lane < LANE_COUNT; lane++)
+        if (!worker_destroy(&daemon->workers[lane], JOB_WAIT_NS))
+            return false;
     for (size_t i = 0; daemon->sources && i < daemon->settings->source_count; i++)
         source_stop(&daemon->sources[i]);
     free(daemon->sources);
@@ -157,6 +206,7 @@ void serve_hold_signals(void)
     sigset_t signals = handled_signals();
     pthread_sigmask(SIG_BLOCK, &signals, NULL); /* and so in every thread that starts later */
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* an upload past `ulimit -f` must fail alone */
 }
 
 /* Returns true if a signal says to stop, and false if the daemon has finished by itself. */

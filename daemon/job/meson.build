@@ -8,8 +8,10 @@ job_sources = files(
   'image_transform.c',
   'job.c',
   'spectrum_layout.c',
+  'spool.c',
+  'workers.c',
   'workspace.c',
 )
-job_needs = [codec_dep, engine_dep, base_dep, threads, libm]
+job_needs = [audio_dep, codec_dep, engine_dep, base_dep, threads, libm]
 job_lib = static_library('job', job_sources, dependencies: job_needs)
 job_dep = declare_dependency(link_with: job_lib, dependencies: job_needs)

@@ -1,10 +1,12 @@
 #include "net/acceptor.h"
 
 #include "base/clock.h"
+#include "net/connection.h"
 
 #include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <unistd.h>
 
 #define PAUSE_NS (100 * NS_PER_MS)
 #define ACCEPTS_PER_TURN 64 /* so that a rush of connections does not hold up frames */
@@ -33,10 +35,17 @@ static void adopt(struct acceptor *acceptor, int fd)
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &yes, sizeof yes);
     setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &unsent_limit, sizeof unsent_limit);
 
-    struct lws *wsi = lws_adopt_socket_vhost(acceptor->vhost, fd); /* closes it on failure */
-    if (!wsi)
+    struct connection *connection = calloc(1, sizeof *connection);
+    if (!connection) {
+        close(fd);
         return;
-    lws_set_opaque_user_data(wsi, acceptor); /* marks it as counted */
+    }
+    struct lws *wsi = lws_adopt_socket_vhost(acceptor->vhost, fd); /* closes it on failure */
+    if (!wsi) {
+        free(connection);
+        return;
+    }
+    lws_set_opaque_user_data(wsi, connection); /* also marks it as counted */
     acceptor->connections++;
 }
 
@@ -60,8 +69,11 @@ void acceptor_accept(struct acceptor *acceptor, int listening_fd)
 
 void acceptor_forget(struct acceptor *acceptor, struct lws *wsi)
 {
-    if (lws_get_opaque_user_data(wsi) == acceptor)
+    struct connection *connection = lws_get_opaque_user_data(wsi);
+    if (connection)
         acceptor->connections--;
+    free(connection);
+    lws_set_opaque_user_data(wsi, NULL);
 }
 
 int64_t acceptor_tend(struct acceptor *acceptor)

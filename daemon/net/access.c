@@ -97,7 +97,7 @@ static bool check_origin(const struct server_settings *settings, const struct re
     if (origin_is_listed(settings, origin)) {
         response_add_header(response, "access-control-allow-origin:", origin);
         response_add_header(response, "access-control-expose-headers:",
-                            "Spectrad-Sample, Spectrad-Time, Spectrad-Step");
+                            "Spectrad-Sample, Spectrad-Time, Spectrad-Step, Retry-After");
         return true;
     }
     return origin_is_own(request, origin, host) ||

@@ -2,12 +2,13 @@
 
 #include "base/log.h"
 #include "base/macros.h"
+#include "job/spool.h"
 
 #include <inttypes.h>
 #include <sys/resource.h>
 
 /* Kept from connections, so that a flood cannot stop an input from being opened again. */
-#define RESERVED_FOR_DAEMON 128
+#define RESERVED_FOR_DAEMON (128 + 2 * SPOOL_MAX_FILES)
 #define RESERVED_PER_SOURCE 8
 
 /* Connections besides the streams. */

@@ -1,113 +1,111 @@
 #include "net/exchange.h"
 
+#include "base/clock.h"
 #include "base/macros.h"
+#include "net/connection.h"
 #include "net/routes.h"
 
-#include <string.h>
+#include <sys/epoll.h>
 
-#define RESPONSE_HEAD_MAX_BYTES 4096
+/* How long a client may take over each chunk, up or down. */
+#define CHUNK_TIME_NS (20 * NS_PER_S)
 
-/* How long a client may take nothing. libwebsockets' own 5 s are for the whole response. */
-#define STALL_TIMEOUT_S 30
+/* An answer sent before the body has ended would let the next request arrive with its tail, as if
+ * pipelined. So it waits for a small body, but not for long; otherwise it ends the connection. */
+#define UNWANTED_BODY_MAX_BYTES MIB
+#define UNWANTED_BODY_WAIT_NS NS_PER_S
 
-/* How long a refused client may go on sending, or has to read its answer. */
-#define LINGER_S 2
+/* Hanging up on a client that is still sending would give it a broken pipe, not its answer. This is
+ * how long it must have been quiet. */
+#define LINGER_NS (2 * NS_PER_S)
 
-/* After how long a response counts as stalled, and how often it is then looked at. */
-#define STALL_US 1000000
-#define PAUSE_US 50000
+#define NEVER INT64_MAX
+#define MAX_REPEATED_ENDS 1000
+#define EVENTS_PER_TURN 64
 
-struct head_writer {
-    struct lws *wsi;
-    unsigned char *next, *end;
-};
-
-static bool put_header(struct head_writer *head, const char *name, const char *value)
+static bool pause_reading(struct exchange *exchange, enum pause_end end)
 {
-    return lws_add_http_header_by_name(head->wsi, (const unsigned char *)name,
-                                       (const unsigned char *)value, (int)strlen(value),
-                                       &head->next, head->end) == 0;
+    exchange->is_paused = connection_pause(exchange->wsi, exchange->list->watch_fd, end, exchange);
+    return exchange->is_paused;
 }
 
-static bool put_content_headers(struct head_writer *head, const struct response *response)
+static void resume_reading(struct exchange *exchange)
 {
-    char length[24];
-    snprintf(length, sizeof length, "%zu", response->body_bytes);
-    return put_header(head, "content-type:", response->content_type) &&
-           put_header(head, "content-length:", length) &&
-           put_header(head, "x-content-type-options:", "nosniff") &&
-           put_header(head, "cache-control:", "no-store");
+    if (exchange->is_paused)
+        connection_resume(exchange->wsi, exchange->list->watch_fd);
+    exchange->is_paused = false;
 }
 
-static bool write_head(const struct exchange *exchange)
+static void abort_exchange(struct exchange *exchange)
 {
-    const struct response *response = &exchange->response;
-    unsigned char buffer[LWS_PRE + RESPONSE_HEAD_MAX_BYTES];
-    struct head_writer head = {exchange->wsi, buffer + LWS_PRE, buffer + sizeof buffer};
-
-    bool fits = lws_add_http_header_status(head.wsi, response->status, &head.next, head.end) == 0;
-    if (response->content_type)
-        fits = fits && put_content_headers(&head, response);
-    for (size_t i = 0; i < response->header_count; i++)
-        fits = fits && put_header(&head, response->headers[i].name, response->headers[i].value);
-    fits = fits && put_header(&head, "connection:", exchange->is_last ? "close" : "keep-alive");
-    return fits &&
-           lws_finalize_write_http_header(head.wsi, buffer + LWS_PRE, &head.next, head.end) == 0;
+    order_destroy(&exchange->order);
+    resume_reading(exchange);
+    exchange->phase = PHASE_CLOSING;
+    connection_abort(exchange->wsi);
 }
 
-static bool response_is_sent(const struct exchange *exchange)
-{
-    return exchange->head_is_sent && exchange->sent_bytes == exchange->response.body_bytes;
-}
-
-static bool write_chunk(struct exchange *exchange)
-{
-    const struct response *response = &exchange->response;
-    unsigned char buffer[LWS_PRE + EXCHANGE_CHUNK_BYTES];
-    size_t length = MIN(response->body_bytes - exchange->sent_bytes, EXCHANGE_CHUNK_BYTES);
-    memcpy(buffer + LWS_PRE, response->body + exchange->sent_bytes, length);
-    exchange->sent_bytes += length;
-    return lws_write(exchange->wsi, buffer + LWS_PRE, length,
-                     response_is_sent(exchange) ? LWS_WRITE_HTTP_FINAL : LWS_WRITE_HTTP) >= 0;
-}
-
-/* Writes the head and a chunk, as far as they are left, and asks to be called again. */
 static bool write_more(struct exchange *exchange)
 {
-    if (!exchange->head_is_sent && !write_head(exchange))
+    if (!sender_write_chunk(&exchange->sender))
         return false;
-    exchange->head_is_sent = true;
-    if (!response_is_sent(exchange) && !write_chunk(exchange))
-        return false;
-    lws_set_timeout(exchange->wsi, PENDING_TIMEOUT_HTTP_CONTENT, STALL_TIMEOUT_S);
-    lws_callback_on_writable(exchange->wsi);
-    lws_set_timer_usecs(exchange->wsi, STALL_US);
+    bool lingers = exchange->sender.left_bytes == 0 && exchange->body_is_coming;
+    exchange->deadline_ns = monotonic_ns() + (lingers ? LINGER_NS : CHUNK_TIME_NS);
+    exchange->repeated_ends = 0;
+    if (exchange->sender.left_bytes > 0 || exchange->is_last)
+        lws_callback_on_writable(exchange->wsi);
     return true;
 }
 
-/* Whether libwebsockets holds input that it has read and not yet parsed. It does not say of which
- * connection, so the answer may be a false alarm. */
-static bool input_is_set_aside(struct lws *wsi)
+static bool start_sending(struct exchange *exchange)
 {
-    return lws_service_adjust_timeout(lws_get_context(wsi), 1, 0) == 0;
+    order_destroy(&exchange->order);
+    resume_reading(exchange);
+    exchange->phase = PHASE_SENDING;
+    exchange->is_last |= exchange->body_is_coming;
+    exchange->sender = (struct sender){
+        .wsi = exchange->wsi,
+        .response = &exchange->response,
+        .left_bytes = exchange->is_head_request ? 0 : exchange->response.body_bytes,
+    };
+    return !exchange->response.failed && sender_write_head(&exchange->sender, exchange->is_last) &&
+           write_more(exchange);
 }
 
-bool exchange_check_stall(struct exchange *exchange)
+/* For when the whole request is here. */
+static bool start_answering(struct exchange *exchange)
 {
-    struct lws *wsi = exchange->wsi;
-    if (!wsi)
-        return true;
-    if (!exchange->head_is_sent) {
-        exchange->is_last = true;
-        return write_more(exchange);
+    if (!exchange->order || !order_place(exchange->order, &exchange->response))
+        return start_sending(exchange);
+    exchange->phase = PHASE_WORKING;
+    exchange->deadline_ns = order_deadline_ns(exchange->order);
+    return pause_reading(exchange, PAUSE_UNTIL_HANG_UP);
+}
+
+/* For a request whose body libwebsockets must not get to read. */
+static bool answer_and_hang_up(struct exchange *exchange)
+{
+    if (exchange->order)
+        response_refuse(&exchange->response, HTTP_STATUS_BAD_REQUEST,
+                        "a request with a body cannot be pipelined; send it when the previous "
+                        "answer has come");
+    exchange->is_last = true;
+    bool is_well = start_sending(exchange);
+    while (is_well && exchange->sender.left_bytes > 0)
+        is_well = sender_write_chunk(&exchange->sender);
+    return false;
+}
+
+static bool await_body(struct exchange *exchange, const struct request *request)
+{
+    bool awaits_continue = request_header_is(request, WSI_TOKEN_HTTP, "HTTP/1.1") &&
+                           request_header_is(request, WSI_TOKEN_HTTP_EXPECT, "100-continue");
+    if (exchange->order) {
+        exchange->deadline_ns = monotonic_ns() + CHUNK_TIME_NS;
+        return !awaits_continue || sender_write_continue(exchange->wsi);
     }
-    /* Input that waits behind a stalled response makes the loop spin, unless reading is paused. But
-     * while it is paused, libwebsockets does not report room to write, so a timer looks for that.
-     */
-    bool is_stalled = lws_send_pipe_choked(wsi);
-    if (is_stalled)
-        lws_set_timer_usecs(wsi, PAUSE_US);
-    lws_rx_flow_control(wsi, !is_stalled);
+    if (awaits_continue || exchange->is_last || request->body_bytes > UNWANTED_BODY_MAX_BYTES)
+        return start_sending(exchange);
+    exchange->deadline_ns = monotonic_ns() + UNWANTED_BODY_WAIT_NS;
     return true;
 }
 
@@ -118,86 +116,158 @@ static bool client_wants_to_keep_alive(const struct request *request)
     return request_header_is(request, WSI_TOKEN_CONNECTION, "keep-alive");
 }
 
-/* Whether we can tell where the next request starts. A client that waits for "100 Continue" and
- * gets the final answer instead may send its body or leave it out. */
-static bool request_has_known_end(const struct request *request)
-{
-    return request->body == BODY_NONE ||
-           (request->body == BODY_COUNTED && !request_has_header(request, WSI_TOKEN_HTTP_EXPECT));
-}
-
-bool exchange_begin(struct exchange *exchange, const struct service *service, struct lws *wsi)
+bool exchange_begin(struct exchange *exchange, struct exchange_list *list, struct lws *wsi)
 {
     struct request request;
     if (!request_read(&request, wsi))
         return false;
-    /* libwebsockets takes the head of a pipelined request for the start of its body, and then
-     * loops for ever or reads freed memory. A false alarm costs no more than the keep-alive. */
-    bool must_hang_up = request.body != BODY_NONE && input_is_set_aside(wsi);
+    bool has_known_end = request.body == BODY_NONE || request.body == BODY_COUNTED;
     *exchange = (struct exchange){
         .wsi = wsi,
-        .body = request.body,
-        .is_last = must_hang_up || !request_has_known_end(&request) ||
-                   !client_wants_to_keep_alive(&request),
+        .list = list,
+        .is_last = !has_known_end || !client_wants_to_keep_alive(&request),
+        .is_head_request = request.method == METHOD_HEAD,
+        .body_is_coming = request.body == BODY_COUNTED || request.body == BODY_CHUNKED,
     };
-    routes_answer(service, &request, &exchange->response);
-    if (request.method == METHOD_HEAD)
-        exchange->sent_bytes = exchange->response.body_bytes;
-    if (exchange->response.failed)
-        return false;
-    if (request.body == BODY_COUNTED && !exchange->is_last) {
-        /* An early answer would let the next request arrive with this body's tail, as if it were
-         * pipelined. So it waits for the body, but not for long. */
-        lws_set_timer_usecs(wsi, STALL_US);
-        return true;
-    }
-    if (!write_more(exchange))
-        return false;
+    lws_dll2_add_tail(&exchange->link, &list->members);
+    lws_set_timeout(wsi, NO_PENDING_TIMEOUT, 0); /* it would cut slow jobs and downloads */
+    exchange->order = routes_answer(list->service, &request, &exchange->response);
 
-    /* For a method that has no body as a rule, libwebsockets would leave the chunks unread. */
-    if (request.body != BODY_NONE && request.body != BODY_COUNTED)
-        must_hang_up |= !(request.method & (METHOD_POST | METHOD_PUT | METHOD_PATCH));
-    while (must_hang_up && !response_is_sent(exchange))
-        if (!write_chunk(exchange))
-            return false;
-    return !must_hang_up;
+    if (request.body == BODY_NONE)
+        return start_answering(exchange);
+    /* libwebsockets takes the head of a pipelined request for the start of its body, and then
+     * loops for ever or reads freed memory. */
+    if (connection_is_pipelining(wsi))
+        return answer_and_hang_up(exchange);
+    if (has_known_end)
+        return await_body(exchange, &request);
+    /* For a method that has no body as a rule, it would leave the chunks unread. */
+    if (!(request.method & (METHOD_POST | METHOD_PUT | METHOD_PATCH)))
+        return answer_and_hang_up(exchange);
+    return start_sending(exchange);
 }
 
-/* Hanging up on a client that is still sending would give it a broken pipe, not its answer. */
-static bool finish_after_body(struct exchange *exchange)
+bool exchange_take_body(struct exchange *exchange, const char *data, size_t bytes)
 {
-    bool is_coming = exchange->body == BODY_COUNTED || exchange->body == BODY_CHUNKED;
-    if (!is_coming || exchange->body_has_ended)
-        return !exchange->is_last && lws_http_transaction_completed(exchange->wsi) == 0;
-    if (exchange->is_last)
-        lws_set_timeout(exchange->wsi, PENDING_TIMEOUT_HTTP_CONTENT, LINGER_S);
+    if (!exchange->body_is_coming || exchange->phase == PHASE_CLOSING)
+        return true;
+    exchange->has_foreign_timeout = true;
+    exchange->unrewarded_bytes += bytes;
+    int64_t now_ns = monotonic_ns();
+    bool is_awaited = exchange->order || exchange->phase == PHASE_SENDING;
+    if (is_awaited && exchange->unrewarded_bytes >= SENDER_CHUNK_BYTES) {
+        exchange->unrewarded_bytes = 0;
+        exchange->deadline_ns = now_ns + CHUNK_TIME_NS;
+    }
+    if (exchange->phase == PHASE_SENDING)
+        exchange->deadline_ns = MAX(exchange->deadline_ns, now_ns + LINGER_NS);
+    if (exchange->order && !order_take_body(exchange->order, data, bytes, &exchange->response)) {
+        order_destroy(&exchange->order);
+        exchange->deadline_ns = now_ns + UNWANTED_BODY_WAIT_NS;
+    }
+    return true;
+}
+
+bool exchange_end_body(struct exchange *exchange)
+{
+    if (!exchange->wsi || exchange->phase == PHASE_CLOSING)
+        return false;
+    /* While a request waits behind a body, libwebsockets reports the body's end in every turn. */
+    if (!exchange->body_is_coming)
+        return ++exchange->repeated_ends < MAX_REPEATED_ENDS;
+    exchange->body_is_coming = false;
+    if (exchange->phase == PHASE_RECEIVING)
+        return start_answering(exchange);
+    lws_callback_on_writable(exchange->wsi);
     return true;
 }
 
 bool exchange_continue(struct exchange *exchange)
 {
-    if (!exchange->head_is_sent && !exchange->body_has_ended)
+    if (exchange->phase != PHASE_SENDING)
         return true; /* libwebsockets also calls unasked, and between requests */
-    if (response_is_sent(exchange))
-        return finish_after_body(exchange);
-    if (!write_more(exchange))
-        return false;
-    /* After a body, the next request would be taken for more of it, so that cannot wait a turn. */
-    return exchange->body == BODY_NONE || !response_is_sent(exchange) ||
-           finish_after_body(exchange);
-}
-
-bool exchange_end_body(struct exchange *exchange)
-{
-    /* With a request pipelined behind a body, libwebsockets reports the body's end for ever. */
-    if (!exchange->wsi || exchange->body_has_ended)
-        return false;
-    exchange->body_has_ended = true;
-    return exchange->body == BODY_NONE || exchange_continue(exchange);
+    if (exchange->sender.left_bytes > 0)
+        return write_more(exchange);
+    return !exchange->is_last || exchange->body_is_coming;
 }
 
 void exchange_clear(struct exchange *exchange)
 {
+    if (!exchange->wsi)
+        return;
+    if (!exchange->is_last)
+        connection_note_end(exchange->wsi);
+    resume_reading(exchange);
+    lws_dll2_remove(&exchange->link);
+    order_destroy(&exchange->order);
     response_clear(&exchange->response);
     *exchange = (struct exchange){0};
+}
+
+void exchange_list_wake(struct exchange_list *list)
+{
+    struct epoll_event events[EVENTS_PER_TURN];
+    int count = epoll_wait(list->watch_fd, events, EVENTS_PER_TURN, 0);
+    for (int i = 0; i < count; i++) {
+        struct exchange *exchange = events[i].data.ptr;
+        if (exchange->phase == PHASE_WORKING || events[i].events & (EPOLLERR | EPOLLHUP))
+            abort_exchange(exchange);
+        else
+            resume_reading(exchange);
+    }
+}
+
+/* Returns whether it has begun to send, or need not yet. */
+static bool tend_unanswered(struct exchange *exchange, int64_t now_ns)
+{
+    if (exchange->phase == PHASE_WORKING)
+        return !order_collect(exchange->order, now_ns, &exchange->response) ||
+               start_sending(exchange);
+    if (exchange->phase != PHASE_RECEIVING || now_ns < exchange->deadline_ns)
+        return true;
+    if (exchange->order)
+        response_refuse(&exchange->response, HTTP_STATUS_REQUEST_TIMEOUT,
+                        "the body comes too slowly; every %d KiB must arrive within %d s",
+                        SENDER_CHUNK_BYTES / 1024, (int)(CHUNK_TIME_NS / NS_PER_S));
+    return start_sending(exchange);
+}
+
+/* Returns its next deadline. It may end the exchange, which frees it. */
+static int64_t tend(struct exchange *exchange, int64_t now_ns)
+{
+    struct lws *wsi = exchange->wsi;
+    if (exchange->phase == PHASE_CLOSING)
+        return NEVER;
+    if (exchange->has_foreign_timeout)
+        lws_set_timeout(wsi, NO_PENDING_TIMEOUT, 0);
+    exchange->has_foreign_timeout = false;
+
+    if (!tend_unanswered(exchange, now_ns) || now_ns >= exchange->deadline_ns) {
+        abort_exchange(exchange);
+        return NEVER;
+    }
+    if (exchange->phase != PHASE_SENDING || exchange->is_paused)
+        return exchange->deadline_ns;
+    if (!connection_has_room(wsi)) {
+        pause_reading(exchange, PAUSE_UNTIL_ROOM);
+        return exchange->deadline_ns;
+    }
+    if (exchange->is_last || exchange->sender.left_bytes > 0 || lws_partial_buffered(wsi))
+        return exchange->deadline_ns;
+
+    /* This cannot wait a turn, in which the next request would be taken for more of the body. */
+    if (lws_http_transaction_completed(wsi) != 0)
+        connection_abort(wsi);
+    return NEVER;
+}
+
+int64_t exchange_list_tend(struct exchange_list *list)
+{
+    int64_t now_ns = monotonic_ns(), next_ns = NEVER;
+    for (struct lws_dll2 *link = list->members.head, *next; link; link = next) {
+        next = link->next;
+        int64_t deadline_ns = tend(CONTAINER_OF(link, struct exchange, link), now_ns);
+        next_ns = MIN(next_ns, deadline_ns);
+    }
+    return next_ns == NEVER ? -1 : next_ns - now_ns;
 }

@@ -1,5 +1,5 @@
 libwebsockets = dependency('libwebsockets', version: '>= 4.0')
-net_uses = [stream_dep, web_dep, libwebsockets]
+net_uses = [stream_dep, job_dep, web_dep, libwebsockets]
 
 net_lib = static_library(
   'net',
@@ -7,12 +7,16 @@ net_lib = static_library(
   'access.c',
   'capacity.c',
   'client.c',
+  'connection.c',
   'exchange.c',
+  'form.c',
   'listener.c',
+  'order.c',
   'query.c',
   'request.c',
   'response.c',
   'routes.c',
+  'sender.c',
   'server.c',
   'status.c',
   'viewer.c',

@@ -55,7 +55,7 @@ bool request_header_is(const struct request *request, enum lws_token_indexes hea
     return request_header(request, header, value, sizeof value) && text_same_word(value, word);
 }
 
-static enum body_kind find_body_kind(const struct request *request)
+static enum body_kind find_body_kind(const struct request *request, uint64_t *bytes)
 {
     if (request_has_header(request, WSI_TOKEN_HTTP_TRANSFER_ENCODING))
         return BODY_CHUNKED;
@@ -63,8 +63,9 @@ static enum body_kind find_body_kind(const struct request *request)
     if (!request_header(request, WSI_TOKEN_HTTP_CONTENT_LENGTH, digits, sizeof digits) ||
         digits[strspn(digits, "0123456789")] != '\0')
         return BODY_BAD_LENGTH;
+    *bytes = strtoull(digits, NULL, 10);
     if (digits[0] != '\0')
-        return digits[strspn(digits, "0")] != '\0' ? BODY_COUNTED : BODY_NONE;
+        return *bytes > 0 ? BODY_COUNTED : BODY_NONE;
     return request->method & (METHOD_POST | METHOD_PUT | METHOD_PATCH) ? BODY_UNSTATED : BODY_NONE;
 }
 
@@ -77,7 +78,7 @@ bool request_read(struct request *request, struct lws *wsi)
             continue;
         memcpy(request->path, path, strnlen(path, sizeof request->path - 1));
         request->method = known_methods[i].method;
-        request->body = find_body_kind(request);
+        request->body = find_body_kind(request, &request->body_bytes);
         return true;
     }
     return false;

@@ -36,7 +36,8 @@ struct request {
     struct lws *wsi;
     enum method method;
     enum body_kind body;
-    char path[256]; /* decoded; a longer one is cut, and so matches no route */
+    uint64_t body_bytes; /* 0 unless it is counted */
+    char path[256];      /* decoded; a longer one is cut, and so matches no route */
 };
 
 /* False if libwebsockets holds no request. */

@@ -10,6 +10,7 @@ void response_clear(struct response *response)
     for (size_t i = 0; i < response->header_count; i++)
         free(response->headers[i].value);
     free(response->allocation);
+    spool_destroy(&response->spool);
     *response = (struct response){0};
 }
 
@@ -44,6 +45,23 @@ void response_set_json(struct response *response, unsigned status, json_t *json)
 {
     set_json_text(response, status, json ? json_dumps(json, 0) : NULL);
     json_decref(json);
+}
+
+void response_set_spool(struct response *response, const char *content_type, struct spool **spool)
+{
+    response->status = 200;
+    response->content_type = content_type;
+    response->body_bytes = spool_size(*spool);
+    response->spool = *spool;
+    *spool = NULL;
+}
+
+bool response_read_body(const struct response *response, uint64_t offset, void *data, size_t bytes)
+{
+    if (response->spool)
+        return spool_read(response->spool, offset, data, bytes);
+    memcpy(data, response->body + offset, bytes);
+    return true;
 }
 
 bool response_refuse(struct response *response, unsigned status, const char *format, ...)

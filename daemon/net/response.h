@@ -1,5 +1,7 @@
-/* An answer to an HTTP request, as a route makes it. Nothing here does I/O. */
+/* An answer to an HTTP request, as a route makes it. */
 #pragma once
+
+#include "job/spool.h"
 
 #include <jansson.h>
 #include <stdbool.h>
@@ -16,7 +18,8 @@ struct response {
     unsigned status;
     const char *content_type; /* NULL with no body */
     const unsigned char *body;
-    size_t body_bytes;
+    struct spool *spool; /* in place of `body` */
+    uint64_t body_bytes;
     void *allocation; /* holds the body, unless that is static */
     struct response_header headers[RESPONSE_MAX_HEADERS];
     size_t header_count;
@@ -30,6 +33,11 @@ void response_add_header(struct response *response, const char *name, const char
 
 /* Takes over `json`, which is NULL if making it failed. */
 void response_set_json(struct response *response, unsigned status, json_t *json);
+
+/* Answers 200, and takes over the spool. `content_type` is a literal. */
+void response_set_spool(struct response *response, const char *content_type, struct spool **spool);
+
+bool response_read_body(const struct response *response, uint64_t offset, void *data, size_t bytes);
 
 /* Sets {"error": "..."}. Returns false, so that a check can return its result. */
 bool response_refuse(struct response *response, unsigned status, const char *format, ...)

@@ -13,13 +13,16 @@
 enum query_use {
     QUERY_REFUSED,
     QUERY_IGNORED,         /* it is for the page's script */
+    QUERY_JOB,             /* the job checks it */
     QUERY_SOURCE_ANALYSIS, /* a source, and options of its analysis */
 };
 
 struct route {
-    const char *path;
+    const char *path; /* if it ends with "/", the name of an operation follows */
     route_handler *answer;
-    unsigned methods; /* besides OPTIONS, which every route takes */
+    const struct job_kind *jobs; /* in place of `answer` */
+    enum lane lane;              /* of those jobs */
+    unsigned methods;            /* besides OPTIONS, which every route takes */
     enum query_use query;
     bool is_websocket; /* then `answer` is for requests that fail to upgrade */
 };
@@ -34,15 +37,37 @@ static const struct route routes[] = {
      .answer = websocket_answer_plain_request,
      .query = QUERY_SOURCE_ANALYSIS,
      .is_websocket = true},
+    {.path = "/v1/image/",
+     .methods = METHOD_POST,
+     .jobs = &image_jobs,
+     .lane = LANE_UPLOADS,
+     .query = QUERY_JOB},
+    {.path = "/v1/array/",
+     .methods = METHOD_POST,
+     .jobs = &array_jobs,
+     .lane = LANE_UPLOADS,
+     .query = QUERY_JOB},
 };
 
 static const struct route viewer_route = {
     .methods = READ_METHODS, .answer = viewer_answer, .query = QUERY_IGNORED};
 
+static bool takes_operation(const struct route *route)
+{
+    return route->path[strlen(route->path) - 1] == '/';
+}
+
+static bool has_path(const struct route *route, const char *path)
+{
+    size_t length = strlen(route->path);
+    return strncmp(path, route->path, length) == 0 &&
+           (takes_operation(route) || path[length] == '\0');
+}
+
 static const struct route *find_route(const char *path)
 {
     for (size_t i = 0; i < COUNT_OF(routes); i++)
-        if (strcmp(path, routes[i].path) == 0)
+        if (has_path(&routes[i], path))
             return &routes[i];
     return viewer_has_file(path) ? &viewer_route : NULL;
 }
@@ -51,7 +76,8 @@ static void refuse_unknown_path(const struct request *request, struct response *
 {
     char known[512] = "/";
     for (size_t i = 0; i < COUNT_OF(routes); i++)
-        text_append(known, sizeof known, ", %s", routes[i].path);
+        text_append(known, sizeof known, ", %s%s", routes[i].path,
+                    takes_operation(&routes[i]) ? "OP" : "");
     response_refuse(response, HTTP_STATUS_NOT_FOUND, "there is no route \"%s\"; the routes are %s",
                     request->path, known);
 }
@@ -117,12 +143,22 @@ static const struct route *admit(const struct service *service, const struct req
     return admitted ? route : NULL;
 }
 
-void routes_answer(const struct service *service, const struct request *request,
-                   struct response *response)
+struct order *routes_answer(const struct service *service, const struct request *request,
+                            struct response *response)
 {
     const struct route *route = admit(service, request, response);
-    if (route)
+    if (!route)
+        return NULL;
+    if (!route->jobs) {
         route->answer(service, request, response);
+        return NULL;
+    }
+    const struct order_params params = {
+        .kind = route->jobs,
+        .operation = request->path + strlen(route->path),
+        .lane = route->lane,
+    };
+    return order_open(service, &params, request, response);
 }
 
 bool routes_allow_websocket(const struct service *service, const struct request *request)

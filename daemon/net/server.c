@@ -10,6 +10,7 @@
 #include "net/websocket.h"
 
 #include <fcntl.h>
+#include <sys/epoll.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -25,6 +26,8 @@ struct server {
     char protocol_name[SUBPROTOCOL_MAX_BYTES];
     struct acceptor acceptor;
     struct client_list clients;
+    struct exchange_list exchanges;
+    struct lws *pause_watch;
     struct lws *stop_watch;
     struct lws *timer_watch; /* libwebsockets' own timers spin through their last millisecond */
     bool stopping;
@@ -63,6 +66,10 @@ static bool decide_upgrade(struct server *server, struct lws *wsi, char *upgrade
 static bool read_watched_descriptor(struct server *server, struct lws *wsi)
 {
     int fd = lws_get_socket_fd(wsi);
+    if (wsi == server->pause_watch) {
+        exchange_list_wake(&server->exchanges);
+        return true;
+    }
     if (wsi != server->stop_watch && wsi != server->timer_watch) {
         acceptor_accept(&server->acceptor, fd);
         return true;
@@ -93,15 +100,13 @@ static bool handle_event(struct lws *wsi, enum lws_callback_reasons reason, stru
         return false; /* a CONNECT request, which would stay open with no timeout */
 
     case LWS_CALLBACK_HTTP:
-        return exchange_begin(&session->exchange, &server_of(wsi)->service, wsi);
+        return exchange_begin(&session->exchange, &server_of(wsi)->exchanges, wsi);
     case LWS_CALLBACK_HTTP_BODY:
-        return true; /* no route takes one, so it is read and dropped */
+        return exchange_take_body(&session->exchange, data, length);
     case LWS_CALLBACK_HTTP_BODY_COMPLETION:
         return exchange_end_body(&session->exchange);
     case LWS_CALLBACK_HTTP_WRITEABLE:
         return !session || exchange_continue(&session->exchange);
-    case LWS_CALLBACK_TIMER:
-        return exchange_check_stall(&session->exchange);
 
     case LWS_CALLBACK_HTTP_CONFIRM_UPGRADE:
         return decide_upgrade(server_of(wsi), wsi, data);
@@ -139,7 +144,7 @@ static bool start_libwebsockets(struct server *server, spectrad_error *error)
         .callback = on_event,
         .per_session_data_size = sizeof(struct session),
         .rx_buffer_size = RECEIVE_BUFFER_BYTES,
-        .tx_packet_size = MAX(PIECE_MAX_BYTES, EXCHANGE_CHUNK_BYTES),
+        .tx_packet_size = MAX(PIECE_MAX_BYTES, SENDER_CHUNK_BYTES),
     };
     /* fd_limit_per_thread stays unset: with it, finding a descriptor's connection becomes a search
      * through all of them. The acceptor holds the limit instead. */
@@ -150,7 +155,7 @@ static bool start_libwebsockets(struct server *server, spectrad_error *error)
         .user = server,
         .uid = -1,
         .gid = -1,
-        .pt_serv_buf_size = EXCHANGE_CHUNK_BYTES,
+        .pt_serv_buf_size = SENDER_CHUNK_BYTES,
         .max_http_header_data = REQUEST_HEAD_MAX_BYTES,
         .timeout_secs = HEAD_TIMEOUT_S,
         .timeout_secs_ah_idle = HEAD_TIMEOUT_S,
@@ -199,6 +204,10 @@ static bool watch_descriptors(struct server *server, const struct server_params 
     server->stop_watch = watch_copy(server, params->stop_fd, error);
     if (!server->stop_watch)
         return false;
+    server->exchanges.watch_fd = epoll_create1(EPOLL_CLOEXEC);
+    server->pause_watch = watch(server, server->exchanges.watch_fd, error);
+    if (!server->pause_watch)
+        return false;
     server->timer_watch = watch(server, timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), error);
     return server->timer_watch != NULL;
 }
@@ -206,6 +215,14 @@ static bool watch_descriptors(struct server *server, const struct server_params 
 static void wake_loop(void *context)
 {
     lws_cancel_service(context);
+}
+
+/* A NULL `wake` stops the waking. */
+static void set_wakers(struct server *server, void (*wake)(void *context))
+{
+    hub_set_waker(server->service.hub, wake, server->context);
+    for (size_t lane = 0; lane < LANE_COUNT; lane++)
+        worker_set_waker(server->service.workers[lane], wake, server->context);
 }
 
 struct server *server_create(const struct server_params *params, spectrad_error *error)
@@ -217,13 +234,14 @@ struct server *server_create(const struct server_params *params, spectrad_error 
     }
     struct capacity capacity = capacity_claim(params->service.settings);
     server->service = params->service;
+    server->exchanges.service = &server->service;
     server->acceptor.max_connections = capacity.connections;
     server->clients.capacity = capacity.streams;
     if (!start_libwebsockets(server, error) || !watch_descriptors(server, params, error)) {
         server_destroy(&server);
         return NULL;
     }
-    hub_set_waker(server->service.hub, wake_loop, server->context);
+    set_wakers(server, wake_loop);
     return server;
 }
 
@@ -264,6 +282,7 @@ bool server_run(struct server *server, spectrad_error *error)
     while (!server->stopping) {
         int64_t wait_ns = shorter_wait(hub_dispatch(server->service.hub, client_has_output),
                                        acceptor_tend(&server->acceptor));
+        wait_ns = shorter_wait(wait_ns, exchange_list_tend(&server->exchanges));
         if (!turn_loop(server, wait_ns, error))
             return false;
     }
@@ -274,7 +293,7 @@ void server_destroy(struct server **server)
 {
     if (!*server)
         return;
-    hub_set_waker((*server)->service.hub, NULL, NULL);
+    set_wakers(*server, NULL);
     if ((*server)->context)
         lws_context_destroy((*server)->context);
     free(*server);

@@ -1,10 +1,18 @@
 /* The parts of the daemon that requests can reach. */
 #pragma once
 
+#include "base/log.h"
+#include "job/workers.h"
 #include "stream/hub.h"
+
+/* Each has a worker and a queue, so that no job waits for one of another lane. */
+enum lane { LANE_UPLOADS, LANE_COUNT };
 
 struct service {
     const struct settings *settings;
     struct hub *hub;
     struct source *const *sources; /* one for each of the settings' sources */
+    struct worker *const *workers; /* one for each lane */
+    struct spool_room *uploads, *answers;
+    struct log_throttle *job_failures;
 };

@@ -1,0 +1,302 @@
+#include "job/spool.h"
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/macros.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#define ROOM_MEMORY_BYTES (32 * MIB)
+#define SPOOL_MEMORY_BYTES (4 * MIB)
+#define FIRST_CAPACITY_BYTES (16 * KIB)
+#define WRITER_BUFFER_BYTES (64 * KIB)
+
+/* What is left of the disk for everybody else, and after how many bytes that is looked at again. */
+#define DISK_RESERVE_BYTES (64 * MIB)
+#define DISK_CHECK_BYTES MIB
+
+struct spool {
+    struct spool_room *room;
+    uint64_t size;
+    char *memory;
+    size_t capacity; /* of `memory` */
+    int fd;          /* -1 while in memory */
+    uint64_t disk_bytes;
+    char *writer_buffer;
+    spectrad_error failure;
+};
+
+static bool is_in_memory(const char *folder)
+{
+    struct statfs system;
+    return statfs(folder, &system) == 0 &&
+           (system.f_type == TMPFS_MAGIC || (unsigned)system.f_type == RAMFS_MAGIC);
+}
+
+const char *spool_choose_folder(void)
+{
+    const char *const folders[] = {getenv("TMPDIR"), "/var/tmp", "/tmp"};
+    const char *in_memory = NULL;
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        if (!folders[i] || access(folders[i], W_OK | X_OK) != 0)
+            continue;
+        if (!is_in_memory(folders[i]))
+            return folders[i];
+        in_memory = in_memory ? in_memory : folders[i];
+    }
+    if (!in_memory)
+        return "/var/tmp";
+    log_warning("large uploads and answers wait in %s, which is memory; set TMPDIR to a folder on "
+                "a disk",
+                in_memory);
+    return in_memory;
+}
+
+void spool_room_init(struct spool_room *room, const char *contents, const char *folder,
+                     uint64_t disk_bytes)
+{
+    *room = (struct spool_room){
+        .contents = contents,
+        .folder = folder,
+        .memory_bytes.limit = ROOM_MEMORY_BYTES,
+        .disk_bytes.limit = disk_bytes,
+        .files.limit = SPOOL_MAX_FILES,
+    };
+}
+
+static bool quota_has(struct spool_quota *quota, uint64_t amount)
+{
+    return amount <= quota->limit - quota->used;
+}
+
+static bool quota_take(struct spool_quota *quota, uint64_t amount)
+{
+    uint64_t used = quota->used;
+    while (amount <= quota->limit - used)
+        if (atomic_compare_exchange_weak(&quota->used, &used, used + amount))
+            return true;
+    return false;
+}
+
+static bool fail_room(const struct spool_room *room, spectrad_error *error)
+{
+    return fail(error, SPECTRAD_ERROR_SYSTEM,
+                "the server is busy: other %s fill the room for them; try again shortly",
+                room->contents);
+}
+
+/* Reads errno. The folder is not named, since the message goes to clients. */
+static bool fail_disk(const struct spool_room *room, spectrad_error *error)
+{
+    if (errno == ENOSPC || errno == EDQUOT || errno == EFBIG)
+        return fail(error, SPECTRAD_ERROR_SYSTEM,
+                    "the server's disk for %s is full; free some of it, or point TMPDIR at another",
+                    room->contents);
+    return fail_errno(
+        error, SPECTRAD_ERROR_SYSTEM,
+        "the server cannot keep %s on disk; TMPDIR must be a folder that it can write",
+        room->contents);
+}
+
+static bool check_disk(const struct spool_room *room, uint64_t bytes, spectrad_error *error)
+{
+    struct statfs system;
+    if (statfs(room->folder, &system) != 0)
+        return fail_disk(room, error);
+    bool has_a_size = system.f_blocks > 0;
+    if (!has_a_size || system.f_bavail * (uint64_t)system.f_bsize >= bytes + DISK_RESERVE_BYTES)
+        return true;
+    errno = ENOSPC;
+    return fail_disk(room, error);
+}
+
+bool spool_room_check(struct spool_room *room, uint64_t bytes, spectrad_error *error)
+{
+    if (bytes <= SPOOL_MEMORY_BYTES && quota_has(&room->memory_bytes, bytes))
+        return true;
+    if (!quota_has(&room->disk_bytes, bytes) || !quota_has(&room->files, 1))
+        return fail_room(room, error);
+    return check_disk(room, bytes, error);
+}
+
+struct spool *spool_create(struct spool_room *room, spectrad_error *error)
+{
+    struct spool *spool = malloc(sizeof *spool);
+    if (spool)
+        *spool = (struct spool){.room = room, .fd = -1};
+    else
+        fail_memory(error);
+    return spool;
+}
+
+static void free_memory(struct spool *spool)
+{
+    free(spool->memory);
+    spool->room->memory_bytes.used -= spool->capacity;
+    spool->memory = NULL;
+    spool->capacity = 0;
+}
+
+void spool_destroy(struct spool **handle)
+{
+    struct spool *spool = *handle;
+    if (!spool)
+        return;
+    *handle = NULL;
+    free_memory(spool);
+    if (spool->fd >= 0) {
+        close(spool->fd);
+        spool->room->files.used--;
+        spool->room->disk_bytes.used -= spool->disk_bytes;
+    }
+    free(spool->writer_buffer);
+    free(spool);
+}
+
+static bool grow_memory(struct spool *spool, uint64_t size)
+{
+    if (size <= spool->capacity)
+        return true;
+    if (size > SPOOL_MEMORY_BYTES)
+        return false;
+    size_t capacity = FIRST_CAPACITY_BYTES;
+    while (capacity < size)
+        capacity *= 2;
+    if (!quota_take(&spool->room->memory_bytes, capacity - spool->capacity))
+        return false;
+    char *memory = realloc(spool->memory, capacity);
+    if (!memory) {
+        spool->room->memory_bytes.used -= capacity - spool->capacity;
+        return false;
+    }
+    spool->memory = memory;
+    spool->capacity = capacity;
+    return true;
+}
+
+static int open_nameless_file(const char *folder)
+{
+    int fd = open(folder, O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
+    if (fd >= 0 || errno != EOPNOTSUPP)
+        return fd;
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/spectrad-XXXXXX", folder);
+    fd = mkostemp(path, O_CLOEXEC);
+    if (fd >= 0)
+        unlink(path);
+    return fd;
+}
+
+static bool append_to_file(struct spool *spool, const char *data, size_t bytes)
+{
+    struct spool_room *room = spool->room;
+    uint64_t before = spool->disk_bytes;
+    if (!quota_take(&room->disk_bytes, bytes))
+        return fail_room(room, &spool->failure);
+    spool->disk_bytes += bytes;
+    if (before / DISK_CHECK_BYTES != spool->disk_bytes / DISK_CHECK_BYTES &&
+        !check_disk(room, bytes, &spool->failure))
+        return false;
+    while (bytes > 0) {
+        ssize_t written = write(spool->fd, data, bytes);
+        if (written < 0)
+            return fail_disk(room, &spool->failure);
+        data += written;
+        bytes -= (size_t)written;
+    }
+    return true;
+}
+
+static bool move_to_file(struct spool *spool)
+{
+    if (!quota_take(&spool->room->files, 1))
+        return fail_room(spool->room, &spool->failure);
+    spool->fd = open_nameless_file(spool->room->folder);
+    if (spool->fd < 0) {
+        spool->room->files.used--;
+        return fail_disk(spool->room, &spool->failure);
+    }
+    bool moved = append_to_file(spool, spool->memory, spool->size);
+    free_memory(spool);
+    return moved;
+}
+
+static bool store(struct spool *spool, const void *data, size_t bytes)
+{
+    if (spool->fd < 0 && grow_memory(spool, spool->size + bytes)) {
+        memcpy(spool->memory + spool->size, data, bytes);
+        return true;
+    }
+    return (spool->fd >= 0 || move_to_file(spool)) && append_to_file(spool, data, bytes);
+}
+
+bool spool_append(struct spool *spool, const void *data, size_t bytes, spectrad_error *error)
+{
+    if (spool_failure(spool) || (bytes > 0 && !store(spool, data, bytes)))
+        return fail(error, spool->failure.code, "%s", spool->failure.message);
+    spool->size += bytes;
+    return true;
+}
+
+const spectrad_error *spool_failure(const struct spool *spool)
+{
+    return spool->failure.code != SPECTRAD_OK ? &spool->failure : NULL;
+}
+
+uint64_t spool_size(const struct spool *spool)
+{
+    return spool->size;
+}
+
+bool spool_read(const struct spool *spool, uint64_t offset, void *data, size_t bytes)
+{
+    if (spool->fd >= 0)
+        return pread(spool->fd, data, bytes, (off_t)offset) == (ssize_t)bytes;
+    memcpy(data, spool->memory + offset, bytes);
+    return true;
+}
+
+static FILE *open_file_reader(const struct spool *spool)
+{
+    int fd = fcntl(spool->fd, F_DUPFD_CLOEXEC, 0);
+    if (fd < 0)
+        return NULL;
+    FILE *file = lseek(fd, 0, SEEK_SET) == 0 ? fdopen(fd, "rb") : NULL;
+    if (!file)
+        close(fd);
+    return file;
+}
+
+FILE *spool_open_reader(struct spool *spool, spectrad_error *error)
+{
+    FILE *file =
+        spool->fd >= 0 ? open_file_reader(spool) : fmemopen(spool->memory, spool->size, "rb");
+    if (!file)
+        fail_errno(error, SPECTRAD_ERROR_SYSTEM, "cannot read back the %s", spool->room->contents);
+    return file;
+}
+
+static ssize_t write_to_spool(void *spool, const char *data, size_t bytes)
+{
+    return spool_append(spool, data, bytes, NULL) ? (ssize_t)bytes : 0;
+}
+
+FILE *spool_open_writer(struct spool *spool, spectrad_error *error)
+{
+    if (!spool->writer_buffer)
+        spool->writer_buffer = malloc(WRITER_BUFFER_BYTES);
+    const cookie_io_functions_t functions = {.write = write_to_spool};
+    FILE *file = spool->writer_buffer ? fopencookie(spool, "wb", functions) : NULL;
+    if (file)
+        setvbuf(file, spool->writer_buffer, _IOFBF, WRITER_BUFFER_BYTES);
+    else
+        fail_memory(error);
+    return file;
+}

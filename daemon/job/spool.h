@@ -1,0 +1,51 @@
+/* Bytes that wait between a connection and a job: in memory while they are few, and otherwise in a
+ * file with no name. A spool belongs to one thread at a time; its room is shared by all. */
+#pragma once
+
+#include "spectrad.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+
+/* Of one room; each takes a descriptor. */
+#define SPOOL_MAX_FILES 48
+
+struct spool_quota {
+    uint64_t limit;
+    _Atomic uint64_t used;
+};
+
+/* Bounds what its spools hold together. */
+struct spool_room {
+    const char *contents; /* for messages, such as "uploads" */
+    const char *folder;
+    struct spool_quota memory_bytes, disk_bytes, files;
+};
+
+/* The first of $TMPDIR, /var/tmp and /tmp that is writable, and if possible not in memory. */
+const char *spool_choose_folder(void);
+
+/* The strings must outlive the room, and the room its spools. */
+void spool_room_init(struct spool_room *room, const char *contents, const char *folder,
+                     uint64_t disk_bytes);
+
+/* Fails if a spool of this size would not fit now. It reserves nothing. */
+bool spool_room_check(struct spool_room *room, uint64_t bytes, spectrad_error *error);
+
+struct spool;
+
+struct spool *spool_create(struct spool_room *room, spectrad_error *error);
+void spool_destroy(struct spool **spool);
+
+/* A failure is the machine's and may pass: the room or the disk is full. It is final. */
+bool spool_append(struct spool *spool, const void *data, size_t bytes, spectrad_error *error);
+
+/* Why appending failed, or NULL. A FILE cannot tell that to whoever writes to it. */
+const spectrad_error *spool_failure(const struct spool *spool);
+
+uint64_t spool_size(const struct spool *spool);
+bool spool_read(const struct spool *spool, uint64_t offset, void *data, size_t bytes);
+
+/* One at a time, and closed before the spool is destroyed. A reader can seek; a writer appends. */
+FILE *spool_open_reader(struct spool *spool, spectrad_error *error);
+FILE *spool_open_writer(struct spool *spool, spectrad_error *error);

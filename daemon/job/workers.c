@@ -1,0 +1,223 @@
+#include "job/workers.h"
+
+#include "audio/thread.h"
+#include "base/error.h"
+
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+/* A ninth of a stream thread's share. Not the lowest, since a job can hold the planners' lock. */
+#define NICENESS 10
+
+struct worker {
+    struct worker_params params;
+    pthread_t thread;
+
+    pthread_mutex_t lock;
+    pthread_cond_t has_news;
+    struct task *queue; /* oldest first */
+    size_t queued;
+    struct task *running;
+    void (*wake)(void *user);
+    void *wake_user;
+    bool stopping;
+};
+
+static void drop_parts(struct task *task)
+{
+    for (size_t i = 0; i < JOB_PART_COUNT; i++)
+        spool_destroy(&task->parts[i]);
+}
+
+static void free_task(struct task *task)
+{
+    drop_parts(task);
+    spool_destroy(&task->answer);
+    job_destroy(&task->job);
+    free(task);
+}
+
+static bool is_abandoned(void *user)
+{
+    struct task *task = user;
+    return task->is_abandoned;
+}
+
+static bool open_files(struct task *task, struct job_run *run)
+{
+    for (size_t i = 0; i < JOB_PART_COUNT; i++) {
+        if (!task->parts[i])
+            continue;
+        run->parts[i] = spool_open_reader(task->parts[i], &task->error);
+        if (!run->parts[i])
+            return false;
+    }
+    run->output = spool_open_writer(task->answer, &task->error);
+    return run->output != NULL;
+}
+
+static void run_task(struct worker *worker, struct task *task)
+{
+    struct job_run run = {
+        .engines = &worker->params.engines,
+        .max_pixels = task->max_pixels,
+        .should_stop = is_abandoned,
+        .user = task,
+    };
+    bool has_run = open_files(task, &run) && job_run(task->job, &run, &task->result, &task->error);
+    if (run.output)
+        fclose(run.output);
+    task->has_succeeded = has_run && !spool_failure(task->answer);
+    for (size_t i = 0; i < JOB_PART_COUNT; i++)
+        if (run.parts[i])
+            fclose(run.parts[i]);
+    drop_parts(task);
+}
+
+/* NULL when the worker is to stop. */
+static struct task *take_task(struct worker *worker)
+{
+    pthread_mutex_lock(&worker->lock);
+    while (!worker->queue && !worker->stopping)
+        pthread_cond_wait(&worker->has_news, &worker->lock);
+    struct task *task = worker->running = worker->queue;
+    if (task) {
+        worker->queue = task->next;
+        worker->queued--;
+    }
+    pthread_mutex_unlock(&worker->lock);
+    return task;
+}
+
+static void hand_back(struct worker *worker, struct task *task)
+{
+    pthread_mutex_lock(&worker->lock);
+    worker->running = NULL;
+    bool is_wanted = !task->is_abandoned;
+    task->is_finished = true;
+    if (is_wanted && worker->wake)
+        worker->wake(worker->wake_user);
+    pthread_mutex_unlock(&worker->lock);
+    if (!is_wanted)
+        free_task(task);
+}
+
+static void *work(void *argument)
+{
+    struct worker *worker = argument;
+    /* On Linux this is the thread's own, and the threads that its contexts start inherit it. */
+    id_t self = (id_t)gettid();
+    setpriority(PRIO_PROCESS, self, getpriority(PRIO_PROCESS, self) + NICENESS);
+
+    for (struct task *task; (task = take_task(worker));) {
+        run_task(worker, task);
+        hand_back(worker, task);
+    }
+    job_engines_close(&worker->params.engines);
+    return NULL;
+}
+
+static void free_worker(struct worker *worker)
+{
+    pthread_cond_destroy(&worker->has_news);
+    pthread_mutex_destroy(&worker->lock);
+    free(worker);
+}
+
+struct worker *worker_create(const struct worker_params *params, spectrad_error *error)
+{
+    struct worker *worker = calloc(1, sizeof *worker);
+    if (!worker) {
+        fail_memory(error);
+        return NULL;
+    }
+    worker->params = *params;
+    pthread_mutex_init(&worker->lock, NULL);
+    pthread_cond_init(&worker->has_news, NULL);
+    if (audio_thread_start(&worker->thread, params->name, work, worker, error))
+        return worker;
+    free_worker(worker);
+    return NULL;
+}
+
+bool worker_destroy(struct worker **handle, int64_t wait_ns)
+{
+    struct worker *worker = *handle;
+    if (!worker)
+        return true;
+    *handle = NULL;
+    pthread_mutex_lock(&worker->lock);
+    worker->stopping = true;
+    pthread_cond_signal(&worker->has_news);
+    pthread_mutex_unlock(&worker->lock);
+
+    struct timespec deadline = audio_thread_deadline(wait_ns);
+    if (pthread_timedjoin_np(worker->thread, NULL, &deadline) != 0) {
+        pthread_detach(worker->thread);
+        return false;
+    }
+    free_worker(worker);
+    return true;
+}
+
+void worker_set_waker(struct worker *worker, void (*wake)(void *user), void *user)
+{
+    pthread_mutex_lock(&worker->lock);
+    worker->wake = wake;
+    worker->wake_user = user;
+    pthread_mutex_unlock(&worker->lock);
+}
+
+bool worker_is_full(struct worker *worker)
+{
+    pthread_mutex_lock(&worker->lock);
+    bool is_full = worker->queued >= worker->params.queue_length;
+    pthread_mutex_unlock(&worker->lock);
+    return is_full;
+}
+
+/* The link that points to `task`, or the queue's last, which is NULL. */
+static struct task **find_link(struct worker *worker, const struct task *task)
+{
+    struct task **link = &worker->queue;
+    while (*link && *link != task)
+        link = &(*link)->next;
+    return link;
+}
+
+bool worker_submit(struct worker *worker, struct task *task)
+{
+    if (worker_is_full(worker))
+        return false;
+    task->worker = worker;
+    pthread_mutex_lock(&worker->lock);
+    *find_link(worker, NULL) = task;
+    worker->queued++;
+    pthread_cond_signal(&worker->has_news);
+    pthread_mutex_unlock(&worker->lock);
+    return true;
+}
+
+/* False if it is running, and so the worker's to free. */
+static bool withdraw(struct worker *worker, struct task *task)
+{
+    pthread_mutex_lock(&worker->lock);
+    struct task **link = find_link(worker, task);
+    if (*link) {
+        *link = task->next;
+        worker->queued--;
+    }
+    task->is_abandoned = true;
+    bool is_running = worker->running == task;
+    pthread_mutex_unlock(&worker->lock);
+    return !is_running;
+}
+
+void task_abandon(struct task **handle)
+{
+    struct task *task = *handle;
+    *handle = NULL;
+    if (task && (!task->worker || withdraw(task->worker, task)))
+        free_task(task);
+}

@@ -1,0 +1,31 @@
+/* What libwebsockets cannot tell or do about an HTTP connection: whether a request was pipelined,
+ * and to wait without reading. */
+#pragma once
+
+#include "spectrad.h"
+
+#include <libwebsockets.h>
+
+/* Lives as long as the socket. Starts as all zeros. */
+struct connection {
+    bool has_served;     /* a request */
+    uint64_t read_bytes; /* from the socket, when the last exchange ended */
+};
+
+/* Call it when an exchange ends. */
+void connection_note_end(struct lws *wsi);
+
+/* Whether the request whose head has just come was read before the previous exchange ended. */
+bool connection_is_pipelining(struct lws *wsi);
+
+bool connection_has_room(struct lws *wsi);
+
+/* Input that is not wanted yet makes the loop spin, unless reading is paused. But libwebsockets
+ * then reports neither room to write nor a hang-up, so the epoll descriptor `watch_fd` does: its
+ * event holds `owner`. */
+enum pause_end { PAUSE_UNTIL_ROOM, PAUSE_UNTIL_HANG_UP };
+bool connection_pause(struct lws *wsi, int watch_fd, enum pause_end end, void *owner);
+void connection_resume(struct lws *wsi, int watch_fd);
+
+/* Closes it in the loop's next turn, with whatever is unsent. */
+void connection_abort(struct lws *wsi);

@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import platform
 
 import numpy as np
 import pytest
@@ -11,18 +10,6 @@ from harness import reference, signals, wait_until
 from harness.library import FLUSH, FORMATS, UNITS, Batch, Buffer, Context, LibraryError, Stft
 
 FRAMES = {"window_size": 256, "hop": 64}
-
-
-@pytest.fixture(scope="module", params=["AVX-512", "AVX2", "baseline"])
-def kernels(request):
-    with pytest.MonkeyPatch.context() as patch:
-        if request.param != "AVX-512":
-            patch.setenv("SPECTRAD_TEST_KERNELS", request.param)
-        context = Context("cpu")
-    with context:
-        if request.param not in context.device.driver.decode():
-            pytest.skip(f"this {platform.machine()} has no {request.param}")
-        yield context
 
 
 @pytest.fixture(scope="module")

@@ -20,3 +20,8 @@ def output_of(name, folder):
 def test_loudest_frequency(tmp_path):
     lines = output_of("loudest_frequency", tmp_path).splitlines()
     assert lines == ["440 Hz at -6.02 dBFS", "1000 Hz at -6.02 dBFS"]
+
+
+def test_thumbnail_spectrum(tmp_path):
+    lines = output_of("thumbnail_spectrum", tmp_path).splitlines()
+    assert lines == [f"{3 * n} cycles across and {n} down, of amplitude 1.0" for n in (1, 2, 3)]

@@ -45,7 +45,7 @@ needs_for_build() {
   VkFFT 1.3.4, or git and the internet for Meson to fetch it
   with their headers: PortAudio, ALSA, libsndfile, libwebsockets, jansson, libpng, zlib,
     libjpeg-turbo and libexif
-  for the CPU back end, FFTW in single precision, with its header
+  for the CPU back end, FFTW in single and double precision, with its header
 END
 }
 

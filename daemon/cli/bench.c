@@ -2,6 +2,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/macros.h"
+#include "cli/bench_pictures.h"
 #include "cli/bench_stft.h"
 #include "cli/commands.h"
 #include "cli/compute.h"
@@ -56,6 +57,30 @@ static bool measure_spectra(spectrad_context *context, json_t *list)
     return true;
 }
 
+static bool measure_pictures(spectrad_context *context, json_t *list)
+{
+    if (!list)
+        printf("\nPictures: float32, on the device. Resampling halves each side.\n\n"
+               "%-9s %6s %6s %6s %12s\n",
+               "", "planes", "height", "width", "us");
+    for (size_t i = 0; i < bench_picture_count(); i++) {
+        struct picture_timing row;
+        spectrad_error error;
+        if (!bench_picture(context, i, &row, &error)) {
+            log_error("%s of %u by %u: %s", row.operation, row.width, row.height, error.message);
+            return false;
+        }
+        if (list)
+            json_array_append_new(list, json_pack("{s:s, s:[i, i, i], s:f}", "operation",
+                                                  row.operation, "shape", row.planes, row.height,
+                                                  row.width, "seconds", row.seconds));
+        else
+            printf("%-9s %6u %6u %6u %12.0f\n", row.operation, row.planes, row.height, row.width,
+                   row.seconds * 1e6);
+    }
+    return true;
+}
+
 enum exit_status command_bench(const struct invocation *invocation)
 {
     spectrad_error error;
@@ -68,14 +93,15 @@ enum exit_status command_bench(const struct invocation *invocation)
     const spectrad_device_info *device = spectrad_context_device(context);
     json_t *report = NULL;
     if (invocation->json)
-        report = json_pack("{s:s, s:o, s:o, s:b, s:[]}", "backend",
+        report = json_pack("{s:s, s:o, s:o, s:b, s:[], s:[]}", "backend",
                            spectrad_backend_name(device->backend), "device",
                            json_from_text(device->name), "driver", json_from_text(device->driver),
-                           "software", device->software, "stft");
+                           "software", device->software, "stft", "pictures");
     else
         print_heading(device);
 
-    bool measured = measure_spectra(context, json_object_get(report, "stft"));
+    bool measured = measure_spectra(context, json_object_get(report, "stft")) &&
+                    measure_pictures(context, json_object_get(report, "pictures"));
     if (measured && report) {
         json_dumpf(report, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
         putchar('\n');

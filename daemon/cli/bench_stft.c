@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/macros.h"
+#include "cli/bench_timing.h"
 
 #include <complex.h>
 #include <math.h>
@@ -13,14 +14,11 @@ enum {
     FULL_WINDOWED_SAMPLES = 1 << 26, /* 67 MB in and 134 MB out: far more than any cache */
     CPU_WINDOWED_SAMPLES = 1 << 22,
     SOFTWARE_WINDOWED_SAMPLES = 1 << 21,
-    REPEATS = 9,
     SLICES = 4,
     PASSES = 8, /* from host to host, in one unbroken stream */
     IN_FLIGHT = 4,
     CHECKED_VALUES = 64,
 };
-
-static const double warm_up_seconds = 0.4;
 
 struct bench {
     uint32_t size, hop_samples, frames, bins;
@@ -28,13 +26,6 @@ struct bench {
     spectrad_buffer *host_input, *host_output, *device_input, *device_output;
     spectrad_batch *batches[IN_FLIGHT];
 };
-
-static spectrad_buffer *make_buffer(spectrad_context *context, size_t bytes, spectrad_memory memory,
-                                    spectrad_error *error)
-{
-    spectrad_buffer_params params = {.size = sizeof params, .bytes = bytes, .memory = memory};
-    return spectrad_buffer_create(context, &params, error);
-}
 
 static bool open_bench(struct bench *bench, spectrad_context *context, spectrad_error *error)
 {
@@ -48,10 +39,10 @@ static bool open_bench(struct bench *bench, spectrad_context *context, spectrad_
     size_t in = samples * sizeof(float), out = sizeof(float) * bench->frames * bench->bins;
     if (!(bench->stft = spectrad_stft_create(context, &params, error)) ||
         !spectrad_stft_prepare(bench->stft, bench->frames / SLICES, error) ||
-        !(bench->host_input = make_buffer(context, in, SPECTRAD_MEMORY_HOST, error)) ||
-        !(bench->host_output = make_buffer(context, out, SPECTRAD_MEMORY_HOST, error)) ||
-        !(bench->device_input = make_buffer(context, in, SPECTRAD_MEMORY_DEVICE, error)) ||
-        !(bench->device_output = make_buffer(context, out, SPECTRAD_MEMORY_DEVICE, error)))
+        !(bench->host_input = bench_buffer(context, in, SPECTRAD_MEMORY_HOST, error)) ||
+        !(bench->host_output = bench_buffer(context, out, SPECTRAD_MEMORY_HOST, error)) ||
+        !(bench->device_input = bench_buffer(context, in, SPECTRAD_MEMORY_DEVICE, error)) ||
+        !(bench->device_output = bench_buffer(context, out, SPECTRAD_MEMORY_DEVICE, error)))
         return false;
     for (size_t i = 0; i < IN_FLIGHT; i++) {
         if (!(bench->batches[i] = spectrad_batch_create(context, error)))
@@ -59,9 +50,7 @@ static bool open_bench(struct bench *bench, spectrad_context *context, spectrad_
     }
 
     float *signal = spectrad_buffer_data(bench->host_input);
-    unsigned short seed[3] = {1, 2, 3};
-    for (size_t i = 0; i < samples; i++)
-        signal[i] = (float)(2 * erand48(seed) - 1);
+    bench_fill(signal, samples);
     return spectrad_buffer_write(bench->device_input, 0, signal, in, error);
 }
 
@@ -76,8 +65,8 @@ static void close_bench(struct bench *bench)
     spectrad_buffer_destroy(&bench->device_output);
 }
 
-static bool submit_frames(const struct bench *bench, spectrad_batch *batch, bool on_device,
-                          uint32_t first, uint32_t end, spectrad_error *error)
+static bool add_frames(const struct bench *bench, spectrad_batch *batch, bool on_device,
+                       uint32_t first, uint32_t end, spectrad_error *error)
 {
     spectrad_stft_work work = {
         .size = sizeof work,
@@ -88,40 +77,30 @@ static bool submit_frames(const struct bench *bench, spectrad_batch *batch, bool
         .output_offset = sizeof(float) * first * bench->bins,
         .frame_count = end - first,
     };
-    return spectrad_batch_add_stft(batch, &work, NULL, error) &&
-           spectrad_batch_submit(batch, error);
+    return spectrad_batch_add_stft(batch, &work, NULL, error);
 }
 
-static double seconds_since(int64_t start_ns)
+static bool add_on_device(const void *row, spectrad_batch *batch, spectrad_error *error)
 {
-    return (double)(monotonic_ns() - start_ns) / NS_PER_S;
+    const struct bench *bench = row;
+    return add_frames(bench, batch, true, 0, bench->frames, error);
 }
 
-static bool run_on_device(const struct bench *bench, double *seconds, spectrad_error *error)
+static bool run_from_host(const void *row, double *seconds, spectrad_error *error)
 {
-    int64_t start_ns = monotonic_ns();
-    if (!submit_frames(bench, bench->batches[0], true, 0, bench->frames, error) ||
-        !spectrad_batch_collect(bench->batches[0], SPECTRAD_FOREVER, error))
-        return false;
-    uint64_t compute_ns = spectrad_batch_compute_ns(bench->batches[0]);
-    *seconds = compute_ns ? (double)compute_ns / NS_PER_S : seconds_since(start_ns);
-    return true;
-}
-
-static bool run_from_host(const struct bench *bench, double *seconds, spectrad_error *error)
-{
+    const struct bench *bench = row;
     int64_t start_ns = monotonic_ns();
     for (uint32_t i = 0; i < PASSES * SLICES + IN_FLIGHT; i++) {
-        uint32_t slice = i % SLICES;
         spectrad_batch *batch = bench->batches[i % IN_FLIGHT];
+        uint32_t first = bench->frames * (i % SLICES) / SLICES;
+        uint32_t end = bench->frames * (i % SLICES + 1) / SLICES;
         if (i >= IN_FLIGHT && !spectrad_batch_collect(batch, SPECTRAD_FOREVER, error))
             return false;
-        if (i < PASSES * SLICES &&
-            !submit_frames(bench, batch, false, bench->frames * slice / SLICES,
-                           bench->frames * (slice + 1) / SLICES, error))
+        if (i < PASSES * SLICES && (!add_frames(bench, batch, false, first, end, error) ||
+                                    !spectrad_batch_submit(batch, error)))
             return false;
     }
-    *seconds = seconds_since(start_ns) / PASSES;
+    *seconds = bench_seconds_since(start_ns) / PASSES;
     return true;
 }
 
@@ -172,61 +151,22 @@ static bool check_both_ways(const struct bench *bench, spectrad_error *error)
     if (!spectrad_buffer_write(bench->device_output, 0, output, bytes, error) ||
         !run_from_host(bench, &seconds, error) || !check_output(bench, error))
         return false;
-    return run_on_device(bench, &seconds, error) &&
+    return add_on_device(bench, bench->batches[0], error) &&
+           spectrad_batch_submit(bench->batches[0], error) &&
+           spectrad_batch_collect(bench->batches[0], SPECTRAD_FOREVER, error) &&
            spectrad_buffer_read(bench->device_output, 0, output, bytes, error) &&
            check_output(bench, error);
-}
-
-static int compare_seconds(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-/* Under Vulkan a GPU reaches its full clock only under a steady load. */
-static bool warm_up(const struct bench *bench, spectrad_error *error)
-{
-    int64_t start_ns = monotonic_ns();
-    for (size_t i = 0; i < IN_FLIGHT; i++) {
-        if (!submit_frames(bench, bench->batches[i], true, 0, bench->frames, error))
-            return false;
-    }
-    for (size_t next = 0; seconds_since(start_ns) < warm_up_seconds; next++) {
-        spectrad_batch *batch = bench->batches[next % IN_FLIGHT];
-        if (!spectrad_batch_collect(batch, SPECTRAD_FOREVER, error) ||
-            !submit_frames(bench, batch, true, 0, bench->frames, error))
-            return false;
-    }
-    for (size_t i = 0; i < IN_FLIGHT; i++) {
-        if (!spectrad_batch_collect(bench->batches[i], SPECTRAD_FOREVER, error))
-            return false;
-    }
-    return true;
-}
-
-static bool time_median(const struct bench *bench,
-                        bool (*run)(const struct bench *, double *, spectrad_error *),
-                        double *median, spectrad_error *error)
-{
-    double seconds[REPEATS];
-    for (size_t i = 0; i < REPEATS; i++) {
-        if (!run(bench, &seconds[i], error))
-            return false;
-    }
-    qsort(seconds, REPEATS, sizeof seconds[0], compare_seconds);
-    *median = seconds[REPEATS / 2];
-    return true;
 }
 
 bool bench_stft(spectrad_context *context, uint32_t size, struct stft_timing *timing,
                 spectrad_error *error)
 {
     const spectrad_device_info *device = spectrad_context_device(context);
-    bool on_gpu = device->backend == SPECTRAD_BACKEND_VULKAN && !device->software;
     uint32_t on_processor = device->software ? SOFTWARE_WINDOWED_SAMPLES : CPU_WINDOWED_SAMPLES;
     struct bench bench = {
         .size = size,
         .hop_samples = (size + 2) / 4,
-        .frames = (on_gpu ? FULL_WINDOWED_SAMPLES : on_processor) / size,
+        .frames = (bench_is_on_gpu(context) ? FULL_WINDOWED_SAMPLES : on_processor) / size,
         .bins = size / 2 + 1,
     };
     *timing = (struct stft_timing){
@@ -234,10 +174,10 @@ bool bench_stft(spectrad_context *context, uint32_t size, struct stft_timing *ti
         .hop_samples = bench.hop_samples,
         .frames = bench.frames,
     };
-    bool done = open_bench(&bench, context, error) && check_both_ways(&bench, error) &&
-                (!on_gpu || warm_up(&bench, error)) &&
-                time_median(&bench, run_on_device, &timing->device_seconds, error) &&
-                time_median(&bench, run_from_host, &timing->host_seconds, error);
+    bool done =
+        open_bench(&bench, context, error) && check_both_ways(&bench, error) &&
+        bench_device_seconds(context, add_on_device, &bench, &timing->device_seconds, error) &&
+        bench_median(context, run_from_host, &bench, &timing->host_seconds, error);
     if (done)
         timing->transform = spectrad_stft_describe(bench.stft)->transform;
     close_bench(&bench);

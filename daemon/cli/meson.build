@@ -1,7 +1,9 @@
 cli_sources = files(
   'arguments.c',
   'bench.c',
+  'bench_pictures.c',
   'bench_stft.c',
+  'bench_timing.c',
   'cache_folder.c',
   'check.c',
   'compute.c',

@@ -5,13 +5,9 @@ Random mono float32 in, Hann, a hop of a quarter, dBFS out; 2^26 windowed sample
 Every contender is checked against SciPy first. Times are medians on the device's clock.
 """
 
-import json
-import os
 import statistics
-import subprocess
 import time
-from pathlib import Path
-from typing import Any, Callable
+from typing import Any
 
 import cupy
 import numpy as np
@@ -19,7 +15,8 @@ import scipy.fft
 import scipy.signal
 import torch
 
-SPECTRAD = os.environ.get("SPECTRAD", Path(__file__).resolve().parents[2] / "build" / "spectrad")
+from gpu_common import device_seconds, spectrad_report
+
 THREADS = 256
 KERNELS = r"""
 // Sizes are compiled in, and each thread takes four values, so both run at the speed of memory.
@@ -46,19 +43,6 @@ extern "C" __global__ void decibels(const float2 *spectra, float *db) {
     }
 }
 """
-
-
-def device_seconds(run: Callable[[], Any]) -> float:
-    times = []
-    for _ in range(15):
-        start, end = cupy.cuda.Event(), cupy.cuda.Event()
-        run()  # Keeps the device busy, so that the host's launching is not timed.
-        start.record()
-        run()
-        end.record()
-        end.synchronize()
-        times.append(cupy.cuda.get_elapsed_time(start, end) / 1e3)
-    return statistics.median(times)
 
 
 def time_peers(size: int, hop: int, frames: int) -> list[float]:
@@ -117,13 +101,8 @@ def copy_seconds(target: Any, source: Any) -> float:
     return statistics.median(times)
 
 
-def bench(*flags: str) -> Any:
-    command = [SPECTRAD, "bench", "--json", "--set", "compute.backend=vulkan", *flags]
-    return json.loads(subprocess.check_output(command))
-
-
 def main() -> None:
-    report = bench()
+    report = spectrad_report()
     host, device = torch.rand(2**25).pin_memory(), torch.rand(2**25, device="cuda")
     up, down = (host.nbytes / copy_seconds(*ends) for ends in ((device, host), (host, device)))
     print(f"{report['device']}, {report['driver']}; the bus carries {up / 1e9:.1f} GB/s up and "

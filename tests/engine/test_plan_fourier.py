@@ -75,10 +75,10 @@ def test_what_the_device_cannot_do_is_refused(small_context):
     if BACKENDS[small_context.device.backend] == "cpu":  # It has neither limit.
         check_fft(small_context, "fft", (256, 256), double=True)
         return
-    for code, words, fields in [("limit", "allows 0.25 MiB", {"lengths": (u32 * 3)(65536)}),
-                                ("unsupported", "double", {"lengths": (u32 * 3)(8), "precision": 1})]:
+    for code, words, length, double in [("limit", "allows 0.25 MiB", 65536, False),
+                                        ("unsupported", "double", 8, True)]:
         with pytest.raises(LibraryError, match=words) as caught:
-            Plan(small_context, "fft", **fields)
+            Plan(small_context, "fft", lengths=(u32 * 3)(length), precision=double)
         assert caught.value.code == code
 
 
@@ -96,7 +96,8 @@ def check_blocks(context, size, block, offset=0):
     filled = np.pad(planes.astype(float), [(0, 0)] + [(0, -n % block) for n in size], "edge")
     blocks = filled.reshape(2, filled.shape[1] // block, block, -1, block)
     for inverse, transform in enumerate((scipy.fft.dctn, scipy.fft.idctn)):
-        found = Plan(context, "dct", planes.shape, block=block, flags=inverse).run(planes, offset=offset)
+        plan = Plan(context, "dct", planes.shape, block=block, flags=inverse)
+        found = plan.run(planes, offset=offset)
         assert found.shape == filled.shape
         assert_close(found, transform(blocks, axes=(2, 4), norm="ortho"))
 

@@ -81,8 +81,10 @@ def test_mitchell_follows_its_formula(context):
 
 def test_a_very_long_sum(context):
     planes = picture(1, 1, 150001)
-    assert_close(resize(context, planes, (1, 1), filter="box"), planes.mean(dtype=float)[None, None, None])
-    assert_close(resize(context, planes.reshape(1, -1, 1), (2, 1)), pillow(planes.reshape(1, -1, 1), (2, 1)))
+    mean = planes.mean(dtype=float, keepdims=True)
+    assert_close(resize(context, planes, (1, 1), filter="box"), mean)
+    planes = planes.reshape(1, -1, 1)
+    assert_close(resize(context, planes, (2, 1)), pillow(planes, (2, 1)))
 
 
 def test_a_nan_spreads_no_further_than_in_pillow(context):
@@ -103,7 +105,8 @@ def test_linear_light_and_alpha(small_context, flags):
     planes[3] = 100 + planes[3] * 0.6
     planes[3, :, :40] = 0
     count = 3 if flags & ALPHA else 4
-    colour, weight = planes[:count] / 255.0, planes[3:] / 255.0 if flags & ALPHA else planes[:1] * 0 + 1
+    colour = planes[:count] / 255.0
+    weight = planes[3:] / 255.0 if flags & ALPHA else planes[:1] * 0 + 1
     if flags & LINEAR_LIGHT:
         colour = np.where(colour <= 0.04045, colour / 12.92, ((colour + 0.055) / 1.055) ** 2.4)
     colour, weight = (pillow(x, size, "bilinear").astype(float) for x in (colour * weight, weight))
@@ -114,8 +117,9 @@ def test_linear_light_and_alpha(small_context, flags):
     assert_close(resize(small_context, planes, size, filter="bilinear", flags=flags), right)
 
 
-@pytest.mark.parametrize("size, kernel_size", [((30, 45), (5, 4)), ((1, 1), (1, 1)), ((1, 40), (1, 7)),
-                                               ((9, 1), (2, 1)), ((5, 4), (30, 45))], ids=str)
+@pytest.mark.parametrize("size, kernel_size", [
+    ((30, 45), (5, 4)), ((1, 1), (1, 1)), ((1, 40), (1, 7)), ((9, 1), (2, 1)), ((5, 4), (30, 45)),
+], ids=str)
 def test_convolution_equals_scipy(context, size, kernel_size):
     planes, kernel = picture(2, *size), picture(*kernel_size) - 50
     kernel /= np.abs(kernel).sum()
@@ -125,7 +129,8 @@ def test_convolution_equals_scipy(context, size, kernel_size):
                     kernel_width=kernel_size[1], **fields).run(planes, kernel, offset=4)
 
     def direct(extended, mode):
-        return np.array([scipy.signal.convolve2d(plane.astype(float), kernel, mode) for plane in extended])
+        return np.array([scipy.signal.convolve2d(plane.astype(float), kernel, mode)
+                         for plane in extended])
 
     assert_close(convolve(mode="full"), direct(planes, "full"))
     for edge, rule in [("zero", "constant"), ("reflect", "symmetric"), ("wrap", "wrap")]:
@@ -158,7 +163,8 @@ def test_plans_chain_in_one_batch_on_the_device(small_context):
     context, planes = small_context, picture(2, 60, 90)
     shape = {"batch": 2, "dimensions": 2, "lengths": (u32 * 3)(30, 45)}
     plans = [Plan(context, "resample", planes.shape, output_height=30, output_width=45),
-             Plan(context, "fft", kind="rfft", **shape), Plan(context, "fft", kind="irfft", **shape)]
+             Plan(context, "fft", kind="rfft", **shape),
+             Plan(context, "fft", kind="irfft", **shape)]
     buffers = [Buffer.holding(context, planes.tobytes())]
     buffers += [Buffer(context, plan.info.output_bytes, plan is not plans[-1]) for plan in plans]
     batch = Batch(context)

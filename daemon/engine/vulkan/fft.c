@@ -184,6 +184,8 @@ static void describe(VkFFTConfiguration *configuration, const struct fft_recipe 
         shape->kind != FOURIER_REAL_FORWARD || configuration->FFTdim < 2;
     configuration->useLUT = 1; /* a GPU's own sine and cosine cost a digit */
     configuration->useLUT_4step = 1;
+    /* With its own choice of 32 bytes, columns of 4096 points take more than twice as long. */
+    configuration->coalescedMemory = configuration->FFTdim > 1 ? 64 : 0;
     configuration->disableSetLocale = 1;
 }
 

@@ -40,16 +40,6 @@ def holds_sigterm(daemon):
     return int(status.split("SigBlk:")[1].split()[0], 16) >> (signal.SIGTERM - 1) & 1
 
 
-def busy_share(daemon, seconds=1):
-    def used_s():
-        fields = Path(f"/proc/{daemon.process.pid}/stat").read_text().rsplit(")")[-1].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-    before = used_s()
-    time.sleep(seconds)
-    return (used_s() - before) / seconds
-
-
 @pytest.mark.sanitize
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_ends_it_and_clients_are_told(spectrad, number):
@@ -134,7 +124,7 @@ def test_running_out_of_descriptors_neither_spins_nor_floods_the_log(spectrad, s
         *crowd, last = [stack.enter_context(Wire(daemon)) for _ in range(150)]
         last.send(head("GET", "/healthz"))
         daemon.wait_for_log("must wait")
-        assert busy_share(daemon) < 0.3
+        assert daemon.busy_share() < 0.3
         assert daemon.log.count("must wait") == 1
         for wire in crowd:
             wire.close()
@@ -145,4 +135,4 @@ def test_a_client_that_sends_requests_and_reads_nothing_does_not_make_it_spin(sp
     daemon = spectrad.serve_pipe(8000)
     with Wire(daemon) as wire:
         wire.send(head("GET", "/") * 2000)
-        wait_until(lambda: busy_share(daemon, 0.5) < 0.1, "the daemon to rest", timeout=10)
+        wait_until(lambda: daemon.busy_share(0.5) < 0.1, "the daemon to rest", timeout=10)

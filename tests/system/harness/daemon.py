@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+import time
 from pathlib import Path
 from urllib.parse import quote, urlencode
 
@@ -80,6 +81,22 @@ class Daemon:
     def resident_bytes(self):
         pages = int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1])
         return pages * os.sysconf("SC_PAGE_SIZE")
+
+    def peak_resident_bytes(self):
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.split("VmHWM:")[1].split()[0]) * 1024
+
+    def is_sanitized(self):
+        return b"san.so" in Path(f"/proc/{self.process.pid}/maps").read_bytes()
+
+    def processor_s(self):
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rsplit(")")[-1].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def busy_share(self, seconds=1):
+        before = self.processor_s()
+        time.sleep(seconds)
+        return (self.processor_s() - before) / seconds
 
     def stop(self, signal_number=signal.SIGTERM, timeout=20):
         """Fails unless the daemon ends with status 0, and with no report in its output."""

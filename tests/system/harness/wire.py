@@ -65,6 +65,10 @@ class Wire:
         self.send(head(method, path, headers) + body)
         return self.response(has_body=method != "HEAD")
 
+    def post(self, path, body, headers=None):
+        """Sends the request, and leaves its response unread."""
+        self.send(head("POST", path, {"Content-Length": len(body), **(headers or {})}) + body)
+
     def upgrade(self, path="/v1/stream", headers=None):
         return self.ask("GET", path, {**HANDSHAKE, **(headers or {})})
 

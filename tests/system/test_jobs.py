@@ -1,0 +1,176 @@
+"""The worker: its queue, its time limit, cancelling, and what a job costs the daemon."""
+
+import contextlib
+import os
+import select
+import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from harness import PATIENCE_S, wait_until
+from harness.jobs import decode, npy
+from harness.wire import Wire, head
+
+pytestmark = pytest.mark.no_spectra
+
+QUEUE_LENGTH = 32
+NOISE = npy(np.random.default_rng(0).uniform(0, 65535, (64, 64)).astype(np.float32))
+QUICK = "/v1/image/resample?width=8"
+SLOW = "/v1/image/resample?width=5000&format=png&depth=16"  # Nearly all of it is compression.
+
+
+def post(daemon, path, body=NOISE):
+    response = daemon.request("POST", path, body=body)
+    assert response.status == 200, response.text
+    return response.body
+
+
+def assert_busy(response, cause):
+    assert response.status == 503
+    assert cause in response.json()["error"] and int(response.headers["Retry-After"]) > 0
+
+
+def start_slow_job(daemon, wire):
+    before = daemon.processor_s()
+    wire.post(SLOW, NOISE)
+    wait_until(lambda: daemon.processor_s() > before + 0.03, "the job to run")
+
+
+def square(side):
+    return np.random.default_rng(side).standard_normal((side, side), np.float32)
+
+
+@pytest.mark.sanitize
+def test_a_full_queue_refuses_and_a_hang_up_frees_its_place(spectrad):
+    daemon = spectrad.serve_pipe(8000)
+    with contextlib.ExitStack() as stack:
+        wires = [stack.enter_context(Wire(daemon)) for _ in range(QUEUE_LENGTH + 8)]
+        # All pass the check of their heads, so it is the queue itself that refuses.
+        for wire in wires:
+            expect = {"Content-Length": len(NOISE), "Expect": "100-continue"}
+            assert wire.ask("POST", SLOW, expect).status == 100
+        for wire in wires:
+            wire.send(NOISE)
+        assert_busy(wires[-1].response(), "queue")
+        assert_busy(wires[-1].ask("POST", QUICK, expect), "queue")
+        assert not select.select([wire.socket for wire in wires[2:QUEUE_LENGTH]], [], [], 0)[0]
+        wires[5].close()
+        assert daemon.get("/healthz").status == 200
+        assert wires[-2].response().status == 503
+        assert wires[-2].ask("POST", QUICK, expect).status == 100
+    post(daemon, QUICK)
+
+
+@pytest.mark.sanitize
+def test_a_hang_up_cancels_a_running_job_and_those_that_wait(spectrad):
+    daemon = spectrad.serve_pipe(8000)
+    post(daemon, SLOW)
+    whole_s = daemon.processor_s()
+    with Wire(daemon) as running, Wire(daemon) as waiting:
+        start_slow_job(daemon, running)
+        waiting.post(SLOW, NOISE)
+        waiting.send(head("GET", "/healthz"))  # Unread input must not hide the hang-up.
+    post(daemon, QUICK)
+    assert daemon.processor_s() - whole_s < whole_s / 2
+
+
+def test_a_job_may_outlast_the_timeouts_of_libwebsockets(spectrad):
+    daemon = spectrad.serve_pipe(8000, settings={"limits.job_time": "11s"})
+    with contextlib.ExitStack() as stack:
+        wires = [stack.enter_context(Wire(daemon)) for _ in range(QUEUE_LENGTH)]
+        for wire in wires:
+            wire.post(SLOW, NOISE)
+        response = wires[-1].response()
+        if response.status != 200:  # Only a very fast machine gets through them all.
+            assert_busy(response, "limits.job_time, which is 11s")
+        assert wires[-1].ask("GET", "/healthz").status == 200
+
+
+@pytest.mark.sanitize
+def test_job_time_is_answered_while_the_worker_is_inside_the_shader_compiler(spectrad):
+    settings = {"compute.backend": "vulkan", "limits.job_time": "1s", "compute.cache": "none"}
+    uncached = {"MESA_SHADER_CACHE_DISABLE": "true", "__GL_SHADER_DISK_CACHE": "0"}
+    daemon = spectrad.serve_pipe(8000, settings=settings, env=uncached)
+    began = time.monotonic()
+    response = daemon.request("POST", "/v1/image/fft", body=npy(square(1019)))
+    if response.status == 200:
+        pytest.skip("this device plans within the limit")
+    assert_busy(response, "limits.job_time")
+    assert 1 <= time.monotonic() - began < 2
+    daemon.stop(timeout=2)
+
+
+@pytest.mark.sanitize
+def test_sigterm_ends_it_in_the_middle_of_jobs(spectrad):
+    daemon = spectrad.serve_pipe(8000)
+    with Wire(daemon) as running, Wire(daemon) as waiting, Wire(daemon) as uploading:
+        start_slow_job(daemon, running)
+        waiting.post(SLOW, NOISE)
+        uploading.send(head("POST", QUICK, {"Content-Length": 10**7}) + bytes(5 * 10**6))
+        daemon.stop(timeout=2)
+        assert waiting.rest() == b""
+
+
+def test_every_thread_of_a_job_yields_to_streams(spectrad, backend):
+    def niceness():
+        threads = os.listdir(f"/proc/{daemon.process.pid}/task")
+        return {thread: os.getpriority(os.PRIO_PROCESS, int(thread)) for thread in threads}
+
+    daemon = spectrad.serve_pipe(8000, settings=backend)
+    own, before = os.getpriority(os.PRIO_PROCESS, 0), niceness()
+    post(daemon, QUICK)
+    started = [value for thread, value in niceness().items() if thread not in before]
+    assert started and min(started) >= min(own + 10, 19)
+    assert os.getpriority(os.PRIO_PROCESS, daemon.process.pid) == own
+
+
+def test_a_live_stream_beside_a_large_job_loses_no_frame(spectrad, backend):
+    daemon = spectrad.serve("demo", settings=backend)
+    client = daemon.stream()
+    frames = client.read_frames(1)
+    values = square(4096)
+    with ThreadPoolExecutor() as pool:
+        job = pool.submit(post, daemon, "/v1/image/fft?half=true", npy(values))
+        caught_up = None
+        while caught_up is None or frames.end_sample < caught_up:
+            previous, frames = frames, client.read_frames(1)
+            assert (frames.dropped, frames.sample) == (0, previous.end_sample)
+            if caught_up is None and job.done():
+                caught_up = daemon.source()["samples"]
+    spectrum = decode(job.result(PATIENCE_S))
+    np.testing.assert_allclose(spectrum[0], np.fft.rfft(values.sum(0, dtype=float)), atol=0.1)
+
+
+def test_a_size_seen_before_is_not_planned_again(spectrad):
+    """Planning on Vulkan leaves a file in the plan cache."""
+    cache = spectrad.directory / "plans"
+    settings = {"compute.backend": "vulkan", "compute.cache": cache}
+    daemon = spectrad.serve_pipe(8000, settings=settings)
+
+    def plans(side):
+        shutil.rmtree(cache, ignore_errors=True)
+        post(daemon, "/v1/image/fft", npy(square(side)))
+        return bool(list(cache.glob("*.spectrad-plan")))
+
+    assert [plans(side) for side in (16, 16, 32, 16, 32)] == [True, False, True, False, False]
+
+
+@pytest.mark.parametrize("path", [
+    "image/fft", "image/fft?format=png", "image/dct", "image/resample?scale=0.5",
+    "array/fft?ndim=2", "image/convolve?kernel=gaussian:3", "image/filter?lowpass=0.1",
+])
+def test_memory_is_at_most_three_times_input_and_output_as_floats(spectrad, path):
+    daemon = spectrad.serve_pipe(8000)
+    if daemon.is_sanitized():
+        pytest.skip("a sanitizer takes memory of its own")
+    before, values = daemon.resident_bytes(), square(2048)
+    for _ in range(2):
+        body = post(daemon, f"/v1/{path}", npy(values))
+    output = decode(body)
+    output_bytes = output.size * max(output.itemsize, 4)
+    ratio = (daemon.peak_resident_bytes() - before) / (values.nbytes + output_bytes)
+    print(f"{path}: {ratio:.2f} times")
+    assert ratio <= 3

@@ -1,0 +1,1 @@
+unit_tests += {'form': net_dep}

@@ -67,7 +67,8 @@ static bool settle(struct array_task *task, const struct job *job, spectrad_erro
         .norm = options->norm,
         .precision = input->is_double ? SPECTRAD_PRECISION_DOUBLE : SPECTRAD_PRECISION_SINGLE,
     };
-    size_t last = input->axes - 1, length = input->shape[last], rows = input->count / length;
+    size_t last = input->axes - 1, length = input->shape[last];
+    double rows = (double)input->count / (double)length;
     task->input_columns = length;
     if (params->kind == SPECTRAD_FFT_REAL_INVERSE) {
         length = options->length ? options->length : 2 * (length - 1);
@@ -75,18 +76,19 @@ static bool settle(struct array_task *task, const struct job *job, spectrad_erro
     }
     memcpy(task->output_shape, input->shape, sizeof task->output_shape);
     task->output_shape[last] = params->kind == SPECTRAD_FFT_REAL_FORWARD ? length / 2 + 1 : length;
-    if (!job_check_size(task->run, "the result", (double)rows * (double)task->output_shape[last],
-                        "values", error))
+    if (!job_check_size(task->run, "the result", rows * (double)task->output_shape[last], "values",
+                        error))
         return false;
 
-    uint64_t arrays = input->count, points = 1;
+    uint64_t arrays = 1, points = 1;
+    for (size_t axis = 0; axis + params->dimensions < input->axes; axis++)
+        arrays *= input->shape[axis];
     for (size_t i = 0; i < params->dimensions; i++) {
         size_t axis = input->axes - params->dimensions + i;
         size_t axis_length = axis == last ? length : input->shape[axis];
         if (!job_check_length("an axis", (double)axis_length, error))
             return false;
         params->lengths[i] = (uint32_t)axis_length;
-        arrays /= input->shape[axis];
         points *= axis_length;
     }
     task->slicing = slicing_of(arrays, points);

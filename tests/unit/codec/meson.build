@@ -1,0 +1,1 @@
+unit_tests += {'npy': codec_dep, 'pictures': codec_dep}

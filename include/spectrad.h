@@ -181,6 +181,10 @@ typedef enum spectrad_window {
     SPECTRAD_WINDOW_TUKEY = 8,  /* window_parameter is alpha, 0 to 1 */
 } spectrad_window;
 
+/* Writes the `size` weights of a window, unscaled. */
+SPECTRAD_API bool spectrad_window_weights(spectrad_window window, double parameter, uint32_t size,
+                                          double *weights, spectrad_error *error);
+
 typedef enum spectrad_select {
     SPECTRAD_SELECT_ALL = 0,
     SPECTRAD_SELECT_LIST = 1, /* the channels in `channel_list`, in its order */
@@ -207,6 +211,22 @@ typedef enum spectrad_encoding {
     SPECTRAD_ENCODING_U8 = 1, /* round(255 (dB - floor) / (ceiling - floor)), clamped */
 } spectrad_encoding;
 
+/* A run of at least one bin. Its size is fixed for good. */
+typedef struct spectrad_band {
+    uint32_t first_bin, bin_count;
+    /* For SPECTRAD_BANDS_TOTAL: how much of its first and last bin it holds, from 0 to 1. A band of
+     * one bin uses only the first. */
+    float first_share, last_share;
+} spectrad_band;
+
+/* How the power of a band's bins becomes one value. */
+typedef enum spectrad_band_rule {
+    SPECTRAD_BANDS_MAX = 0,
+    SPECTRAD_BANDS_MEAN = 1,
+    SPECTRAD_BANDS_TOTAL = 2, /* their sum, over the window's noise bandwidth in bins */
+} spectrad_band_rule;
+
+/* The stages are: select, window, transform, gains, average, bands, merge, encode. */
 typedef struct spectrad_stft_params {
     size_t size;
 
@@ -231,6 +251,14 @@ typedef struct spectrad_stft_params {
     double floor_db, ceiling_db; /* of U8; -120 and 0 when both are 0 */
 
     uint64_t expected_frames; /* as for spectrad_stft_prepare; default 1 */
+
+    /* The complex unit takes only `first_bin` and `bin_count` of these. The tables are copied. */
+    const float *power_gains;   /* fft_size / 2 + 1 factors, finite and not negative */
+    double average_frames;      /* the time constant of an exponential mean of power */
+    const spectrad_band *bands; /* in place of bins */
+    uint32_t band_count;
+    spectrad_band_rule band_rule;
+    uint32_t first_bin, bin_count; /* the bins kept when there are no bands; default: to the last */
 } spectrad_stft_params;
 
 typedef struct spectrad_stft_info {
@@ -238,10 +266,10 @@ typedef struct spectrad_stft_info {
     const char *transform; /* what computes it, "fused", "vkfft", ... */
     size_t frame_bytes;    /* of one output frame: values[channels][bins], with no padding */
     uint32_t channels;     /* as selected */
-    uint32_t bins;         /* complex pairs count once */
+    uint32_t bins;         /* or bands; complex pairs count once */
 } spectrad_stft_info;
 
-/* One analysis: its plan, and the unfinished group that it carries from one batch to the next.
+/* One analysis: its plan, and the average and unfinished group that it carries between batches.
  * Creating one plans and checks the transform, which can take seconds unless the context has
  * planned that size before. Destroy it only when no submitted batch uses it. */
 typedef struct spectrad_stft spectrad_stft;
@@ -446,7 +474,7 @@ SPECTRAD_API spectrad_plan *spectrad_plan_filter(spectrad_context *context,
 /* ---- Batches: much work in one submission -------------------------------------------------- */
 
 enum {
-    SPECTRAD_STFT_RESTART = 1, /* first forget what earlier frames left unfinished */
+    SPECTRAD_STFT_RESTART = 1, /* first forget the average and the unfinished group */
     SPECTRAD_STFT_FLUSH = 2,   /* afterwards put out the unfinished group, however short */
 };
 

@@ -21,13 +21,23 @@ struct spectrad_buffer {
     void *data; /* NULL if the host cannot address it */
 };
 
+/* One output value: the largest or the sum of some bins' power, each times its weight. */
+struct band {
+    uint32_t first_bin, bin_count;
+    float first_weight, weight, last_weight; /* all the same in a band of one bin */
+};
+
 /* An analysis in the terms that back ends compute it. */
 struct stft_shape {
-    spectrad_stft_params params; /* defaults filled in; `channel_list` lives in `sources` */
-    uint32_t channels, bins;
-    uint32_t *sources; /* the input channel of each selected one; {0} for mix and side */
-    float *window;     /* scaled, so that |X|^2 is the power in the unit asked for ... */
-    float edge_gain;   /* ... once 0 Hz and rate / 2 are multiplied by this */
+    spectrad_stft_params params; /* defaults filled in; its tables are below instead */
+    uint32_t channels, bins;     /* as transformed */
+    uint32_t values;             /* of a channel in the output: its bands, or the bins kept */
+    uint32_t *sources;           /* the input channel of each selected one; {0} for mix and side */
+    float *window;               /* scaled, so that |X|^2 is the power in the unit asked for ... */
+    float edge_gain;             /* ... once 0 Hz and rate / 2 are multiplied by this */
+    float *power_gains;          /* for each bin, or NULL */
+    struct band *bands;          /* `values` of them, or NULL */
+    double noise_bandwidth_bins;
 };
 
 struct spectrad_stft {
@@ -35,12 +45,14 @@ struct spectrad_stft {
     struct stft_shape shape;
     spectrad_stft_info info;
     uint64_t carried_frames; /* of the unfinished group, after all work added so far */
+    bool has_average;        /* likewise */
 };
 
 /* Work that has been validated, with its stride filled in. */
 struct stft_task {
     spectrad_stft_work work;
     uint64_t carried_frames; /* before it */
+    bool has_average;        /* likewise; if not, its first frame starts one */
     uint32_t output_frames;
     size_t input_bytes, output_bytes;
 };

@@ -69,6 +69,7 @@ static bool measure_output(struct stft_task *task, spectrad_error *error)
         return fail(error, SPECTRAD_ERROR_INVALID, "output_offset must be a multiple of 4");
 
     task->carried_frames = work->flags & SPECTRAD_STFT_RESTART ? 0 : stft->carried_frames;
+    task->has_average = !(work->flags & SPECTRAD_STFT_RESTART) && stft->has_average;
     uint64_t frames = task->carried_frames + work->frame_count;
     uint64_t group = stft->shape.params.group_frames;
     task->output_frames =
@@ -163,6 +164,7 @@ bool spectrad_batch_add_stft(spectrad_batch *batch, const spectrad_stft_work *wo
     uint64_t unfinished =
         (task.carried_frames + task.work.frame_count) % stft->shape.params.group_frames;
     stft->carried_frames = task.work.flags & SPECTRAD_STFT_FLUSH ? 0 : unfinished;
+    stft->has_average = task.has_average || task.work.frame_count > 0;
     if (output_frames)
         *output_frames = task.output_frames;
     return true;

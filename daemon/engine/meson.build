@@ -13,6 +13,7 @@ engine_sources = files(
   'planner_lock.c',
   'self_check.c',
   'stft.c',
+  'stft_bands.c',
   'stft_run.c',
   'stft_shape.c',
   'taps.c',

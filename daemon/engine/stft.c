@@ -9,7 +9,7 @@ static spectrad_stft_info describe(const struct stft_shape *shape)
         .size = sizeof(spectrad_stft_info),
         .frame_bytes = stft_frame_floats(shape) * value_bytes,
         .channels = shape->channels,
-        .bins = shape->bins,
+        .bins = shape->values,
     };
 }
 

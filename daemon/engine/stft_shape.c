@@ -3,12 +3,13 @@
 #include "base/error.h"
 #include "base/macros.h"
 #include "engine/params.h"
+#include "engine/stft_bands.h"
 #include "engine/window.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-ASSERT_NO_TAIL_PADDING(spectrad_stft_params, expected_frames);
+ASSERT_NO_TAIL_PADDING(spectrad_stft_params, bin_count);
 
 #define INVALID(...) fail(error, SPECTRAD_ERROR_INVALID, __VA_ARGS__)
 
@@ -92,6 +93,11 @@ static bool check_output(const spectrad_stft_params *params, spectrad_error *err
         return INVALID("a power spectral density needs rate_hz");
     if (params->unit == SPECTRAD_UNIT_COMPLEX && params->group_frames > 1)
         return INVALID("complex frames cannot be merged");
+    if (!(params->average_frames >= 0 && isfinite(params->average_frames)))
+        return INVALID("average_frames is %g, but must be 0 or more", params->average_frames);
+    if (params->unit == SPECTRAD_UNIT_COMPLEX &&
+        (params->power_gains || params->average_frames > 0 || params->band_count))
+        return INVALID("complex frames take no gains, average or bands");
     if (params->encoding != SPECTRAD_ENCODING_U8)
         return true;
 
@@ -138,6 +144,7 @@ static bool make_window(struct stft_shape *shape, spectrad_error *error)
         sum += weights[i];
         squares += weights[i] * weights[i];
     }
+    shape->noise_bandwidth_bins = params->fft_size * squares / (sum * sum);
     double scale = 1;
     shape->edge_gain = 1;
     if (params->unit == SPECTRAD_UNIT_PSD) {
@@ -164,12 +171,14 @@ bool stft_shape_init(struct stft_shape *shape, const spectrad_stft_params *given
     shape->bins = params->fft_size / 2 + 1;
     return check_channels(params, error) && check_frames(params, error) &&
            check_output(params, error) && choose_channels(shape, error) &&
-           make_window(shape, error);
+           make_window(shape, error) && stft_bands_init(shape, error);
 }
 
 void stft_shape_clear(struct stft_shape *shape)
 {
     free(shape->sources);
     free(shape->window);
+    free(shape->power_gains);
+    free(shape->bands);
     *shape = (struct stft_shape){0};
 }

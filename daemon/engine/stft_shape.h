@@ -3,6 +3,8 @@
 
 #include "engine/backend.h"
 
+#include <math.h>
+
 /* Clear the shape afterwards, whether this succeeds or not. */
 bool stft_shape_init(struct stft_shape *shape, const spectrad_stft_params *given,
                      spectrad_error *error);
@@ -15,11 +17,32 @@ static inline bool stft_mixes(const struct stft_shape *shape)
            shape->params.select == SPECTRAD_SELECT_SIDE;
 }
 
+static inline uint64_t stft_value_floats(const struct stft_shape *shape)
+{
+    return shape->params.unit == SPECTRAD_UNIT_COMPLEX ? 2 : 1;
+}
+
+/* The floats of one frame as it is transformed. */
+static inline uint64_t stft_spectrum_floats(const struct stft_shape *shape)
+{
+    return stft_value_floats(shape) * shape->channels * shape->bins;
+}
+
 /* The floats of one frame before it is encoded. */
 static inline uint64_t stft_frame_floats(const struct stft_shape *shape)
 {
-    uint64_t parts = shape->params.unit == SPECTRAD_UNIT_COMPLEX ? 2 : 1;
-    return parts * shape->channels * shape->bins;
+    return stft_value_floats(shape) * shape->channels * shape->values;
+}
+
+/* What an average keeps of itself with each frame, and what it takes of the frame. */
+static inline double stft_average_keeps(const struct stft_shape *shape)
+{
+    return exp(-1 / shape->params.average_frames);
+}
+
+static inline double stft_average_takes(const struct stft_shape *shape)
+{
+    return -expm1(-1 / shape->params.average_frames);
 }
 
 /* From one sample of a channel to its next, when nothing lies between the channels' sets. */

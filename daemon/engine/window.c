@@ -69,3 +69,15 @@ void window_fill(spectrad_window window, double parameter, uint32_t size, double
             weights[size - i] = weights[i];
     }
 }
+
+bool spectrad_window_weights(spectrad_window window, double parameter, uint32_t size,
+                             double *weights, spectrad_error *error)
+{
+    if (!weights || size < 2 || size > SPECTRAD_MAX_FFT_SIZE)
+        return fail(error, SPECTRAD_ERROR_INVALID, "a window needs room for 2 to %d weights",
+                    SPECTRAD_MAX_FFT_SIZE);
+    if (!window_check(window, parameter, error))
+        return false;
+    window_fill(window, parameter, size, weights);
+    return true;
+}

@@ -1,19 +1,22 @@
-/* An analysis on Vulkan: mix, transform, merge and encode, each only if it is needed. */
+/* An analysis on Vulkan: mix, transform, average, bands, merge and encode, each if it is needed. */
 #pragma once
 
-#include "engine/vulkan/transform.h"
+#include "engine/vulkan/bands.h"
 
 struct gpu_stft {
     spectrad_stft common;
     struct transform *transform;
-    struct pipeline *mix, *merge, *encode; /* NULL where the stage is skipped */
-    struct block carry;                    /* two frames of an unfinished group's sums */
-    uint32_t carry_side;                   /* the one that was written last */
+    struct pipeline *mix, *average, *merge, *encode; /* NULL where the stage is skipped */
+    struct band_stage bands;                         /* likewise its pipeline */
+    struct block average_state;
+    struct block carry;  /* two frames of an unfinished group's sums */
+    uint32_t carry_side; /* the one that was written last */
 };
 
-/* What passes between the stages. A batch has one set for all its analyses. */
+/* What passes between the stages, which use the two sides in turn. A batch has one for all its
+ * analyses. */
 struct scratch {
-    struct block mixed, powers, decibels;
+    struct block sides[2];
 };
 
 spectrad_stft *vulkan_stft_create(const spectrad_stft *common, spectrad_error *error);

@@ -11,7 +11,10 @@ struct piece {
     struct gpu_stft *stft;
     const struct stft_shape *shape;
     struct recorder *recorder;
+    const struct scratch *scratch;
+    unsigned stages_done;
     uint32_t frames;
+    bool has_average;
     uint64_t carried_frames;
     uint32_t output_frames;
     bool leaves_a_group; /* unfinished */
@@ -19,9 +22,13 @@ struct piece {
     uint32_t stride;
 };
 
-static struct span frames_in(const struct piece *piece, const struct block *block, uint32_t frames)
+/* Where the next stage writes so many floats: the output if it is the last, or else scratch. */
+static struct span next_target(struct piece *piece, bool is_last, uint64_t floats)
 {
-    return (struct span){block, 0, frames * stft_frame_floats(piece->shape) * sizeof(float)};
+    if (is_last)
+        return piece->output;
+    return (struct span){&piece->scratch->sides[piece->stages_done++ % 2], 0,
+                         floats * sizeof(float)};
 }
 
 /* Afterwards the piece's samples are the mix. */
@@ -63,6 +70,46 @@ static void record_transform(const struct piece *piece, struct span values)
         .values = values,
     };
     piece->stft->transform->kind->record(piece->stft->transform, piece->recorder, &frames);
+}
+
+static struct span record_average(struct piece *piece, struct span powers)
+{
+    struct {
+        uint32_t width, frames, has_average;
+        float keeps, takes;
+    } arguments = {
+        .width = (uint32_t)stft_spectrum_floats(piece->shape),
+        .frames = piece->frames,
+        .has_average = piece->has_average,
+        .keeps = (float)stft_average_keeps(piece->shape),
+        .takes = (float)stft_average_takes(piece->shape),
+    };
+    struct span averages = next_target(piece, false, powers.bytes / sizeof(float));
+    struct dispatch dispatch = {
+        .pipeline = piece->stft->average,
+        .bindings = {powers, averages, whole(&piece->stft->average_state)},
+        .arguments = &arguments,
+        .argument_bytes = sizeof arguments,
+        .grid = flat_grid(arguments.width),
+    };
+    record_dispatch(piece->recorder, &dispatch);
+    return averages;
+}
+
+static struct span record_bands(struct piece *piece, struct span powers)
+{
+    const struct gpu_stft *stft = piece->stft;
+    struct band_pass pass = {.source = powers, .rows = piece->frames * piece->shape->channels};
+    if (stft->bands.section_count > 0) {
+        pass.target = next_target(piece, false, (uint64_t)pass.rows * stft->bands.section_count);
+        band_stage_record_sections(&stft->bands, piece->recorder, &pass);
+        pass.source = pass.target;
+    }
+    pass.form = stft->merge ? FORM_POWER : stft_final_form(piece->shape);
+    pass.target = next_target(piece, !stft->merge && !stft->encode,
+                              piece->frames * stft_frame_floats(piece->shape));
+    band_stage_record(&stft->bands, piece->recorder, &pass);
+    return pass.target;
 }
 
 static void record_merge(const struct piece *piece, struct span powers, struct span values)
@@ -125,20 +172,32 @@ static void record_encode(const struct piece *piece, struct span decibels)
     record_dispatch(piece->recorder, &dispatch);
 }
 
-static void record_piece(struct piece piece, const struct scratch *scratch)
+/* The stages that take each frame by itself. */
+static struct span record_frames(struct piece *piece)
+{
+    const struct gpu_stft *stft = piece->stft;
+    if (stft->mix)
+        record_mix(piece, &piece->scratch->sides[1]);
+    bool is_last = !stft->bands.pipeline && !stft->merge && !stft->encode;
+    struct span values =
+        next_target(piece, is_last, piece->frames * stft_spectrum_floats(piece->shape));
+    record_transform(piece, values);
+    if (stft->average)
+        values = record_average(piece, values);
+    return stft->bands.pipeline ? record_bands(piece, values) : values;
+}
+
+static void record_piece(struct piece piece)
 {
     const struct gpu_stft *stft = piece.stft;
-    struct span values =
-        stft->encode ? frames_in(&piece, &scratch->decibels, piece.output_frames) : piece.output;
-    struct span spectra = stft->merge ? frames_in(&piece, &scratch->powers, piece.frames) : values;
-
-    if (piece.frames > 0) { /* a flush may bring none */
-        if (stft->mix)
-            record_mix(&piece, &scratch->mixed);
-        record_transform(&piece, spectra);
+    /* A flush may bring no frame. */
+    struct span values = piece.frames > 0 ? record_frames(&piece) : next_target(&piece, false, 0);
+    if (stft->merge) {
+        struct span powers = values;
+        values = next_target(&piece, !stft->encode,
+                             piece.output_frames * stft_frame_floats(piece.shape));
+        record_merge(&piece, powers, values);
     }
-    if (stft->merge)
-        record_merge(&piece, spectra, values);
     if (stft->encode && piece.output_frames > 0)
         record_encode(&piece, values);
 }
@@ -152,6 +211,8 @@ void stft_record(const struct stft_task *task, const struct scratch *scratch,
         .stft = (struct gpu_stft *)work->stft,
         .shape = shape,
         .recorder = recorder,
+        .scratch = scratch,
+        .has_average = task->has_average,
         .carried_frames = task->carried_frames,
         .samples = {&gpu_buffer_of(work->input)->block, work->input_offset, 0},
         .output = {&gpu_buffer_of(work->output)->block, work->output_offset, 0},
@@ -170,8 +231,9 @@ void stft_record(const struct stft_task *task, const struct scratch *scratch,
         piece.samples.bytes = piece.frames ? stft_span_bytes(shape, piece.frames, piece.stride) : 0;
         piece.output.bytes = piece.output_frames * work->stft->info.frame_bytes;
 
-        record_piece(piece, scratch);
+        record_piece(piece);
 
+        piece.has_average = true;
         piece.carried_frames = frames % group;
         piece.samples.offset += piece.frames * shape->params.hop_samples * piece.stride;
         piece.output.offset += piece.output.bytes;

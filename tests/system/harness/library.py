@@ -36,11 +36,14 @@ DeviceInfo = struct(size=size, name=c.c_char_p, driver=c.c_char_p, memory_bytes=
 ContextParams = struct(size=size, device=c.c_char_p, budget=pointer, cache_load=pointer,
                        cache_store=pointer, cache_user=pointer, backend=u32, flags=u32)
 BufferParams = struct(size=size, bytes=size, memory=u32, flags=u32)
+Band = struct(first_bin=u32, bin_count=u32, first_share=c.c_float, last_share=c.c_float)
 StftParams = struct(size=size, rate_hz=f64, sample_format=u32, channel_count=u32,
                     channel_list=c.POINTER(u32), channel_list_length=u32, select=u32, window=u32,
                     window_size=u32, window_parameter=f64, hop_samples=u64, fft_size=u32, unit=u32,
                     group_frames=u64, merge=u32, encoding=u32, floor_db=f64, ceiling_db=f64,
-                    expected_frames=u64)
+                    expected_frames=u64, power_gains=c.POINTER(c.c_float), average_frames=f64,
+                    bands=c.POINTER(Band), band_count=u32, band_rule=u32, first_bin=u32,
+                    bin_count=u32)
 StftInfo = struct(size=size, transform=c.c_char_p, frame_bytes=size, channels=u32, bins=u32)
 StftWork = struct(size=size, stft=pointer, input=pointer, input_offset=size, input_stride=size,
                   output=pointer, output_offset=size, frame_count=u32, flags=u32)
@@ -176,6 +179,12 @@ def stft_params(rate=48000, channels=1, sample_format="f32", select="all", windo
                 **fields):
     """Takes options under the daemon's names, in samples."""
     window, _, parameter = window.partition(":")
+    if "power_gains" in fields:
+        fields["power_gains"] = np.ctypeslib.as_ctypes(np.asarray(fields["power_gains"], "f4"))
+    if "bands" in fields:
+        bands = [Band(*band) for band in fields["bands"]]
+        fields.update(bands=(Band * len(bands))(*bands), band_count=len(bands),
+                      band_rule=["max", "mean", "total"].index(fields.get("band_rule", "max")))
     if select not in SELECTIONS:
         listed = [int(channel) - 1 for channel in select.split(",")]
         fields.update(channel_list=(u32 * len(listed))(*listed), channel_list_length=len(listed))

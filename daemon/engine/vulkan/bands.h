@@ -1,0 +1,30 @@
+/* The stage of an analysis that applies gains and makes bands, or keeps a range of bins. */
+#pragma once
+
+#include "engine/vulkan/transform.h"
+
+/* An invocation takes one band, so very wide bands are first gathered in sections. */
+struct band_stage {
+    const struct stft_shape *shape;
+    struct pipeline *pipeline;
+    struct block gains, bands;
+    struct block sections; /* may be empty; if not, `bands` gathers these */
+    uint32_t section_count;
+};
+
+/* Clear it afterwards, whether this succeeds or not. */
+bool band_stage_init(struct band_stage *stage, struct gpu *gpu, const struct stft_shape *shape,
+                     spectrad_error *error);
+void band_stage_clear(struct band_stage *stage, struct gpu *gpu);
+
+struct band_pass {
+    struct span source, target;
+    uint32_t rows;
+    enum value_form form;
+};
+
+/* Only if there are sections. */
+void band_stage_record_sections(const struct band_stage *stage, struct recorder *recorder,
+                                const struct band_pass *pass);
+void band_stage_record(const struct band_stage *stage, struct recorder *recorder,
+                       const struct band_pass *pass);

@@ -1,0 +1,58 @@
+// An exponential mean of power over frames. Each invocation follows one bin of one channel.
+
+#version 450
+#extension GL_GOOGLE_include_directive : require
+#extension GL_EXT_control_flow_attributes : require
+
+#include "compensated.glsl"
+#include "grid.glsl"
+
+layout(binding = 0) readonly restrict buffer Powers
+{
+    float powers[];
+};
+layout(binding = 1) writeonly restrict buffer Averages
+{
+    float averages[];
+};
+layout(binding = 2) restrict buffer State
+{
+    vec2 state[];
+};
+
+layout(push_constant) uniform Arguments
+{
+    uint width, frames, has_average;
+    float keeps, takes;
+};
+
+const uint FRAMES_AT_ONCE = 8; // so that their loads overlap
+
+vec2 follow(vec2 mean, float power)
+{
+    // A quick mean would lose a quiet frame in the difference, and a slow one would lose its steps.
+    if (takes > 0.5)
+        return vec2(keeps * mean.x + takes * power, 0.0);
+    return compensated_add(mean, takes * (power - mean.x));
+}
+
+void main()
+{
+    uint column = flat_index();
+    if (column >= width)
+        return;
+    vec2 mean = has_average != 0 ? state[column] : vec2(powers[column], 0.0);
+    for (uint first = 0; first < frames; first += FRAMES_AT_ONCE) {
+        float loaded[FRAMES_AT_ONCE];
+        [[unroll]] for (uint i = 0; i < FRAMES_AT_ONCE; i++) loaded[i] =
+            powers[min(first + i, frames - 1) * width + column];
+        [[unroll]] for (uint i = 0; i < FRAMES_AT_ONCE; i++)
+        {
+            if (first + i < frames) {
+                mean = follow(mean, loaded[i]);
+                averages[(first + i) * width + column] = mean.x;
+            }
+        }
+    }
+    state[column] = mean;
+}

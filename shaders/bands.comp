@@ -1,0 +1,69 @@
+// Applies the bins' gains and gathers bins into bands, or keeps a range of them.
+
+#version 450
+#extension GL_GOOGLE_include_directive : require
+
+#include "compensated.glsl"
+#include "grid.glsl"
+#include "units.glsl"
+
+const uint RULE_MAX = 0, RULE_SUM = 1, RULE_KEEP = 2;
+
+struct Band {
+    uint first_bin, bin_count;
+    float first_weight, weight, last_weight;
+};
+
+layout(binding = 0) readonly restrict buffer Powers
+{
+    float powers[];
+};
+layout(binding = 1) writeonly restrict buffer Values
+{
+    float values[];
+};
+layout(binding = 2) readonly restrict buffer Bands
+{
+    Band bands[];
+};
+layout(binding = 3) readonly restrict buffer Gains
+{
+    float gains[];
+};
+
+layout(push_constant) uniform Arguments
+{
+    uint first_value, form, rule, has_gains;
+    uint rows, bins, columns;
+    uint first_kept;
+};
+
+float power_at(uint row, uint bin)
+{
+    float power = powers[row * bins + bin];
+    return has_gains != 0 ? limit_power(power * gains[bin]) : power;
+}
+
+float gather(uint row, Band band)
+{
+    vec2 total = vec2(0.0);
+    for (uint i = 0; i < band.bin_count; i++) {
+        float weight = i == 0                    ? band.first_weight
+                       : i + 1 == band.bin_count ? band.last_weight
+                                                 : band.weight;
+        float power = weight * power_at(row, band.first_bin + i);
+        total = rule == RULE_MAX ? vec2(max(total.x, power), 0.0) : compensated_add(total, power);
+    }
+    return limit_power(total.x);
+}
+
+void main()
+{
+    uint row = flat_index() / columns, column = flat_index() - row * columns;
+    if (row >= rows)
+        return;
+    // The parts of complex values pass through unchanged.
+    float power =
+        rule == RULE_KEEP ? power_at(row, first_kept + column) : gather(row, bands[column]);
+    values[first_value + flat_index()] = from_power(power, form);
+}

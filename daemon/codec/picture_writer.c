@@ -124,8 +124,8 @@ bool picture_write_rows(FILE *file, const struct picture_encoding *encoding,
         .file = file, .encoding = with_defaults(*encoding), .rows = rows, .progress = progress};
     size_t value_bytes = sizeof(float) * (encoding->is_complex ? 2 : 1);
     size_t packed_bytes = encoding->kind == FILE_NPY ? value_bytes : output.encoding.depth / 8;
-    // NOLINTNEXTLINE(clang-analyzer-optin.portability.UnixAPI): the check has refused width 0
     output.scratch = malloc(encoding->width * value_bytes);
+    // NOLINTNEXTLINE(clang-analyzer-optin.portability.UnixAPI): the check has refused a size of 0
     output.packed = malloc(encoding->width * encoding->channels * packed_bytes);
 
     bool ok;

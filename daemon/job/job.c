@@ -1,3 +1,4 @@
+#include "base/analysis_table.h"
 #include "base/error.h"
 #include "base/macros.h"
 #include "base/text.h"
@@ -14,13 +15,16 @@ struct job {
     const struct option_table *tables[MAX_OPERATION_TABLES + 1];
     size_t table_count;
     void *options;
-    const struct option_row **named; /* room for every row */
+    struct analysis_options *analysis; /* NULL if the kind takes none */
+    const struct option_row **named;   /* room for every row */
     size_t named_count;
 };
 
 static const struct job_operation *find_operation(const struct job_kind *kind, const char *name,
                                                   spectrad_error *error)
 {
+    if (kind->operation_count == 1)
+        return kind->operations;
     struct nearest_word nearest = {.word = name};
     char names[256] = "";
     for (size_t i = 0; i < kind->operation_count; i++) {
@@ -59,13 +63,22 @@ static bool fail_option(const struct job *job, const char *name, spectrad_error 
     if (job->operation->operand && text_same_word(name, job_part_names[job->operation->operand]))
         return fail(error, SPECTRAD_ERROR_INVALID,
                     "%s must be a file: a part of the form, or %s=@FILE offline", name, name);
-    return option_fail_unknown(job->tables, job->table_count, "option", name, error);
+
+    const struct option_table *tables[COUNT_OF(job->tables) + 1];
+    size_t count = 0;
+    for (; count < job->table_count; count++)
+        tables[count] = job->tables[count];
+    if (job->analysis)
+        tables[count++] = &analysis_table;
+    return option_fail_unknown(tables, count, "option", name, error);
 }
 
 /* As in a stream's query, the last value holds, and a blank one is the default. */
 static bool take_option(struct job *job, const struct job_option *option, spectrad_error *error)
 {
     const struct option_row *row = find_row(job->tables, job->table_count, option->name);
+    if (!row && job->analysis && option_find(&analysis_table, option->name))
+        return analysis_options_set(job->analysis, option->name, option->value, error);
     if (!row)
         return fail_option(job, option->name, error);
     size_t others = 0;
@@ -83,15 +96,18 @@ static bool set_defaults(struct job *job, spectrad_error *error)
     const struct job_operation *operation = job->operation;
     for (size_t i = 0; i < MAX_OPERATION_TABLES && operation->tables[i]; i++)
         job->tables[job->table_count++] = operation->tables[i];
-    job->tables[job->table_count++] = job->kind->common;
+    if (job->kind->common)
+        job->tables[job->table_count++] = job->kind->common;
 
     size_t row_count = 0;
     for (size_t i = 0; i < job->table_count; i++)
         row_count += job->tables[i]->count;
-    job->named = calloc(row_count, sizeof(const struct option_row *));
+    job->named = calloc(MAX(row_count, 1), sizeof(const struct option_row *));
     job->options = calloc(1, job->kind->options_size);
     if (!job->named || !job->options)
         return fail_memory(error);
+    if (job->kind->takes_analysis && !(job->analysis = analysis_options_copy(NULL, error)))
+        return false;
 
     for (size_t i = 0; i < job->table_count; i++)
         for (size_t row = 0; row < job->tables[i]->count; row++)
@@ -125,6 +141,7 @@ void job_destroy(struct job **handle)
         return;
     for (size_t i = 0; job->options && i < job->table_count; i++)
         option_table_clear(job->tables[i], job->options);
+    analysis_options_destroy(&job->analysis);
     free(job->options);
     free((void *)job->named);
     free(job);
@@ -146,12 +163,18 @@ const void *job_options(const struct job *job)
     return job->options;
 }
 
+const struct analysis_options *job_analysis(const struct job *job)
+{
+    return job->analysis;
+}
+
 bool job_names(const struct job *job, const char *option)
 {
     for (size_t i = 0; i < job->named_count; i++)
         if (text_same_word(job->named[i]->name, option))
             return true;
-    return false;
+    return job->analysis && option_find(&analysis_table, option) &&
+           analysis_options_get(job->analysis, option);
 }
 
 bool job_find_part(const struct job *job, const char *name, enum job_part *part,
@@ -169,6 +192,13 @@ bool job_go_on(const struct job_run *run, spectrad_error *error)
 {
     return !run->should_stop || !run->should_stop(run->user) ||
            fail(error, SPECTRAD_ERROR_TIMEOUT, "the job was stopped before it had finished");
+}
+
+bool job_advance(const struct job_run *run, uint64_t done, uint64_t total, spectrad_error *error)
+{
+    if (run->report)
+        run->report(run->user, total ? (double)done / (double)total : 1);
+    return job_go_on(run, error);
 }
 
 static bool ask_run(void *run, spectrad_error *error)
@@ -200,7 +230,7 @@ bool job_run(const struct job *job, const struct job_run *run, struct job_result
              spectrad_error *error)
 {
     *result = (struct job_result){0};
-    if (!run->parts[JOB_PART_FILE])
+    if (!run->source && !run->parts[JOB_PART_FILE])
         return fail(error, SPECTRAD_ERROR_INVALID,
                     "there is no file; send it as the body, or as the form part \"file\"");
     return job_go_on(run, error) && job->kind->run(job, run, result, error) &&
@@ -210,8 +240,10 @@ bool job_run(const struct job *job, const struct job_run *run, struct job_result
 
 void job_kind_print_help(const struct job_kind *kind, FILE *output)
 {
-    fputs("\nOptions of every OP:\n", output);
-    option_table_print_help(kind->common, output);
+    if (kind->common) {
+        fputs("\nOptions of every OP:\n", output);
+        option_table_print_help(kind->common, output);
+    }
     for (size_t i = 0; i < kind->operation_count; i++) {
         const struct job_operation *operation = &kind->operations[i];
         fprintf(output, "\n%s: %s\n", operation->name, operation->summary);

@@ -7,10 +7,12 @@
 
 #include "job/engines.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
 
 struct job_kind;
-extern const struct job_kind image_jobs, array_jobs;
+struct source;
+extern const struct job_kind image_jobs, array_jobs, audio_jobs, spectrogram_jobs, spectrum_jobs;
 
 struct job_option {
     const char *name, *value;
@@ -21,7 +23,8 @@ extern const char *const job_part_names[JOB_PART_COUNT + 1]; /* as in a form; en
 
 struct job;
 
-/* Checks all that can be known without the files. It is quick, and keeps none of its arguments. */
+/* Checks all that can be known without the files. It is quick, and keeps none of its arguments.
+ * `operation` is ignored for a kind that has only one. */
 struct job *job_create(const struct job_kind *kind, const char *operation,
                        const struct job_option *options, size_t count, spectrad_error *error);
 void job_destroy(struct job **job);
@@ -36,14 +39,25 @@ struct job_run {
     struct job_engines *engines;
     uint64_t max_pixels; /* limits.pixels; 0 for no limit */
 
+    /* For jobs on sound. */
+    const struct settings *settings;
+    const struct source *source; /* one of the settings' sources, in place of the file; or NULL */
+    const char *file_name;       /* for captions; may be NULL */
+
     /* Asked between slices of the work, on the thread that runs it. May be NULL. */
     bool (*should_stop)(void *user);
+    /* Told, on that thread, what share of the work is done, from 0 to 1. May be NULL. */
+    void (*report)(void *user, double share);
     void *user;
 };
 
+enum job_header { JOB_HEADER_SAMPLE, JOB_HEADER_TIME, JOB_HEADER_STEP, JOB_HEADER_COUNT };
+
 struct job_result {
-    const char *content_type; /* a literal */
-    bool blames_options;      /* after a failure: the options do not suit the files */
+    const char *content_type;           /* a literal */
+    bool blames_options;                /* after a failure: the options do not suit the files */
+    atomic_bool is_not_kept;            /* after a failure: the source's history lacks the span */
+    char headers[JOB_HEADER_COUNT][32]; /* their values; empty if there is none */
 };
 
 /* Blocks until the output is written and flushed. It closes no file. `error` must not be NULL. */

@@ -20,8 +20,9 @@ struct job_kind {
     const char *name;
     const struct job_operation *operations;
     size_t operation_count;
-    const struct option_table *common; /* options of every operation */
+    const struct option_table *common; /* options of every operation; may be NULL */
     size_t options_size;
+    bool takes_analysis; /* the options of an analysis too, wherever no table has the name */
 
     /* Whether the options, each valid by itself, agree with each other. */
     bool (*check)(const struct job *job, spectrad_error *error);
@@ -36,11 +37,17 @@ const char *job_operation_name(const struct job *job);
 /* The kind's struct. */
 const void *job_options(const struct job *job);
 
+/* The options of an analysis that the user named. */
+const struct analysis_options *job_analysis(const struct job *job);
+
 /* Whether the user gave this option a value. */
 bool job_names(const struct job *job, const char *option);
 
 /* Fails if the job is to stop. */
 bool job_go_on(const struct job_run *run, spectrad_error *error);
+
+/* The same, after reporting that `done` of `total` parts of the work are done. */
+bool job_advance(const struct job_run *run, uint64_t done, uint64_t total, spectrad_error *error);
 
 /* The same, for readers and writers. */
 struct progress job_progress(const struct job_run *run);

@@ -47,6 +47,7 @@ def square(side):
 def test_a_full_queue_refuses_and_a_hang_up_frees_its_place(spectrad):
     daemon = spectrad.serve_pipe(8000)
     with contextlib.ExitStack() as stack:
+        start_slow_job(daemon, stack.enter_context(Wire(daemon)))
         wires = [stack.enter_context(Wire(daemon)) for _ in range(QUEUE_LENGTH + 8)]
         # All pass the check of their heads, so it is the queue itself that refuses.
         for wire in wires:
@@ -56,7 +57,7 @@ def test_a_full_queue_refuses_and_a_hang_up_frees_its_place(spectrad):
             wire.send(NOISE)
         assert_busy(wires[-1].response(), "queue")
         assert_busy(wires[-1].ask("POST", QUICK, expect), "queue")
-        assert not select.select([wire.socket for wire in wires[2:QUEUE_LENGTH]], [], [], 0)[0]
+        assert not select.select([wire.socket for wire in wires[:QUEUE_LENGTH]], [], [], 0)[0]
         wires[5].close()
         assert daemon.get("/healthz").status == 200
         assert wires[-2].response().status == 503

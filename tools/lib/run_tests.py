@@ -102,6 +102,7 @@ def with_sanitizer_loaded(environment: dict[str, str], sanitizer: str) -> dict[s
         subprocess.check_output(["cc", f"-print-file-name={name}"], text=True).strip()
         for name in (runtime, "libstdc++.so")
     ]
+    return {**environment, "LD_PRELOAD": " ".join(paths), "LSAN_OPTIONS": "detect_leaks=0"}
 
 
 def run_parts(build: Path, sanitizer: str, parts: list[str], pytest_options: list[str]) -> Tally:

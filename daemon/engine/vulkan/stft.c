@@ -146,7 +146,7 @@ uint32_t stft_piece_frames(const struct gpu_stft *stft, size_t stride)
         samples = MIN(samples, scratch_bytes / sizeof(float));
     uint64_t value_bytes = stage_count(stft) > 1 ? scratch_bytes : gpu->max_binding_bytes;
     uint64_t frames = MIN(stft_frames_within(&stft->common.shape, samples),
-                          value_bytes / frame_float_bytes(stft));
+                          value_bytes / MAX(frame_float_bytes(stft), 1));
     return (uint32_t)MAX(stft->merge || stft->average ? MIN(frames, MAX_SHADER_LOOPS) : frames, 1);
 }
 

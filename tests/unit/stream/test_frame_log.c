@@ -55,6 +55,21 @@ static void a_run_ends_at_a_gap(void **state)
     assert_int_equal(frame_log_seek(log, 0, 99), 5);
 }
 
+static void a_few_frames_are_one_run_wherever_they_lie(void **state)
+{
+    struct frame_log *log = *state;
+    append(log, 0, 5, 0);
+    for (uint64_t serial = 0; serial < 1000; serial++) {
+        struct frame_run run = frame_log_borrow(log, serial, 100);
+        assert_int_equal(run.index, serial);
+        assert_int_equal(run.count, 5);
+        frame_log_trim(log, serial + 1);
+        append(log, serial + 5, 1, 0);
+        assert_intact(&run);
+        frame_log_release(log, &run);
+    }
+}
+
 static void frames_go_stale_by_age_and_by_bytes_but_the_newest_never(void **state)
 {
     struct frame_log *log = *state;
@@ -119,6 +134,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         LOG_TEST(a_run_ends_at_a_gap),
+        LOG_TEST(a_few_frames_are_one_run_wherever_they_lie),
         LOG_TEST(frames_go_stale_by_age_and_by_bytes_but_the_newest_never),
         LOG_TEST(a_borrowed_run_outlives_its_place_in_the_log),
         LOG_TEST(a_full_log_asks_to_wake_the_writer_and_goes_round),

@@ -69,6 +69,13 @@ def test_state_survives_the_splitting_of_long_work(small_context):
           average_frames=3000, bands=BANDS, band_rule="total", group=7)
 
 
+@pytest.mark.sanitize
+@pytest.mark.parametrize("group, merge", [(1, "max"), (7, "mean"), (2100, "max")])
+def test_a_long_average_of_one_channel(context, group, merge):
+    check(context, signals.noise(SIZE + 10499 * HOP), power_gains=GAINS, average_frames=40,
+          bands=BANDS[2:], band_rule="mean", group=group, merge=merge)
+
+
 @pytest.mark.parametrize("rule", ["max", "mean", "total"])
 def test_very_wide_bands(context, rule):
     bands = [(0, 131073, 0.5, 0.5), (7, 513, 0.25, 0.5), (9, 1, 0.5, 1), (10, 1024, 1, 0)]

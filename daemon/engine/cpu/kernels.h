@@ -28,6 +28,12 @@ struct untangling {
     const float *real, *imaginary; /* exp(-i pi k / pairs) / 2, for k to pairs / 2 inclusive */
 };
 
+struct band;
+
+/* `power` starts at `first_bin`. */
+typedef void band_gatherer(const struct band *bands, size_t count, const float *power,
+                           uint32_t first_bin, float *values);
+
 /* A power from these is finite, and leaves room for sums. */
 struct spectrum_kernels {
     void (*make_complex)(const float *real, size_t count, float *values);
@@ -36,6 +42,11 @@ struct spectrum_kernels {
     void (*untangle_power)(const struct untangling *how, const float *tangled, float *power);
     void (*power)(const float *spectrum, size_t bins, float *power);
     void (*copy_finite)(const float *values, size_t count, float *finite);
+
+    void (*apply_gains)(const float *power, const float *gains, size_t count, float *weighted);
+    /* Moves an exponential mean on by a frame, and puts the mean in place of the power. */
+    void (*follow)(float *power, size_t count, double keeps, double takes, double *means);
+    band_gatherer *largest_of_bands, *sums_of_bands;
 
     void (*keep_largest)(const float *values, size_t count, float *largest);
     void (*add)(const float *values, size_t count, double *sums);

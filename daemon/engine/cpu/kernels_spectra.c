@@ -1,6 +1,7 @@
 /* From a transform's output to power, and on to the unit and encoding asked for. The plain loops
  * have no branches, so that the compiler vectorises them. */
 #include "base/macros.h"
+#include "engine/backend.h"
 #include "engine/cpu/kernels.h"
 #include "engine/cpu/scalar.h"
 #include "engine/cpu/vector.h"
@@ -105,6 +106,73 @@ static void copy_finite(const float *restrict values, size_t count, float *restr
     }
 }
 
+static void apply_gains(const float *restrict power, const float *restrict gains, size_t count,
+                        float *restrict weighted)
+{
+    for (size_t i = 0; i < count; i++) {
+        float value = power[i] * gains[i];
+        weighted[i] = value < max_power ? value : max_power;
+    }
+}
+
+static void follow(float *restrict power, size_t count, double keeps, double takes,
+                   double *restrict means)
+{
+    for (size_t i = 0; i < count; i++) {
+        means[i] = keeps * means[i] + takes * power[i];
+        power[i] = (float)means[i];
+    }
+}
+
+static inline float largest_of(const float *power, size_t count)
+{
+    int32_t largest = 0;
+    for (size_t i = 0; i < count; i++)
+        largest = MAX(largest, (int32_t)bits_of(power[i]));
+    return float_of((uint32_t)largest);
+}
+
+static void largest_of_bands(const struct band *bands, size_t count, const float *restrict power,
+                             uint32_t first_bin, float *restrict values)
+{
+    for (size_t i = 0; i < count; i++) {
+        const float *run = power + (bands[i].first_bin - first_bin);
+        values[i] = bands[i].bin_count == 1 ? run[0] : largest_of(run, bands[i].bin_count);
+    }
+}
+
+static inline double sum_of(const float *power, size_t count)
+{
+    double sum = 0;
+    size_t done = 0;
+    if (count >= LANES) {
+        double lanes[LANES] = {0};
+        for (; done + LANES <= count; done += LANES) {
+            for (size_t lane = 0; lane < LANES; lane++)
+                lanes[lane] += power[done + lane];
+        }
+        for (size_t lane = 0; lane < LANES; lane++)
+            sum += lanes[lane];
+    }
+    for (; done < count; done++)
+        sum += power[done];
+    return sum;
+}
+
+static void sums_of_bands(const struct band *bands, size_t count, const float *restrict power,
+                          uint32_t first_bin, float *restrict values)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct band *band = &bands[i];
+        const float *run = power + (band->first_bin - first_bin);
+        double sum = (double)band->first_weight * run[0];
+        if (band->bin_count > 1)
+            sum += band->weight * sum_of(run + 1, band->bin_count - 2) +
+                   (double)band->last_weight * run[band->bin_count - 1];
+        values[i] = (float)MIN(sum, (double)max_power);
+    }
+}
+
 static void keep_largest(const float *restrict values, size_t count, float *restrict largest)
 {
     /* Powers order as their bits do, and the maximum of integers has no NaN to look out for. */
@@ -168,6 +236,10 @@ const struct spectrum_kernels SPECTRUM_KERNELS = {
     .untangle_power = untangle_power,
     .power = power_of,
     .copy_finite = copy_finite,
+    .apply_gains = apply_gains,
+    .follow = follow,
+    .largest_of_bands = largest_of_bands,
+    .sums_of_bands = sums_of_bands,
     .keep_largest = keep_largest,
     .add = add,
     .scale_sums = scale_sums,

@@ -9,7 +9,7 @@
 
 /* The byte offsets of one thread's working arrays, after the row that it transforms. */
 struct scratch_layout {
-    size_t spare, samples, totals, bytes;
+    size_t spare, samples, weighted, bands, totals, store, bytes;
 };
 
 struct cpu_stft {
@@ -22,6 +22,16 @@ struct cpu_stft {
     uint32_t run_frames;    /* whose samples are converted at a time */
     size_t sample_pitch;    /* floats from one channel's converted samples to the next's */
     struct scratch_layout scratch;
+
+    uint32_t first_bin, used_bins; /* what the output depends on; a row of power holds these */
+
+    struct region means; /* of the average: doubles, `row_pitch` for each channel */
+    double keeps, takes;
+    size_t row_pitch;      /* `used_bins`, in whole vectors */
+    uint32_t store_frames; /* that each thread's store holds; 0 if there is none */
+
+    bool merges_bins;       /* before gains and bands, which then cost once a group */
+    uint32_t merged_values; /* bins if so, else bands */
 
     /* A channel's totals are the largest powers of a group so far, or their sums as doubles. */
     size_t totals_bytes; /* of one channel; 0 if frames are not merged */

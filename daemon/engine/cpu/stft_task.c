@@ -16,6 +16,7 @@ struct pass {
     const struct stft_task *task;
     struct cpu_stft *stft;
     const struct crew *crew;
+    const struct store *store; /* or NULL */
     uint32_t first_frame, frames;
     uint64_t earlier_frames; /* of the group, in the carry */
     bool ends_group;
@@ -46,7 +47,8 @@ static void cut(struct pass *pass, uint32_t cut_frames)
     pass->workers = (unsigned)MIN(pass->crew->workers, shares);
     uint32_t tiles =
         pass->workers == 1 ? 1 : (uint32_t)MIN(TILES_PER_THREAD * pass->workers, shares);
-    uint32_t most_pieces = MAX(1, pass->frames / cut_frames);
+    bool needs_order = pass->stft->means.data && !pass->store;
+    uint32_t most_pieces = needs_order ? 1 : MAX(1, pass->frames / cut_frames);
 
     uint64_t least_columns = divide_up(pass->workers, most_pieces);
     pass->tile_channels =
@@ -70,6 +72,7 @@ static struct tile tile_of(const struct pass *pass, size_t index, unsigned worke
         .first_frame = pass->first_frame + begin,
         .frames = end - begin,
         .scratch = pass->crew->scratch + worker * pass->crew->scratch_pitch,
+        .store = pass->store,
     };
 }
 
@@ -135,28 +138,78 @@ static bool groups_stay_whole(const struct pass *pass, uint64_t groups)
            work_of_frames(shape, group) < pass->crew->workers * WORK_PER_THREAD;
 }
 
-void stft_task_run(const struct stft_task *task, const struct crew *crew)
+/* Writes the output of the pass's frames, in passes that keep to the groups. */
+static void run_groups(struct pass pass)
 {
-    struct pass pass = {
-        .task = task,
-        .stft = cpu_stft_of(task->work.stft),
-        .crew = crew,
-        .earlier_frames = task->carried_frames,
-    };
+    const struct stft_task *task = pass.task;
     uint64_t group = task->work.stft->shape.params.group_frames;
+    uint32_t end = pass.first_frame + pass.frames;
+    bool flushes = end == task->work.frame_count && (task->work.flags & SPECTRAD_STFT_FLUSH);
+    pass.earlier_frames = (task->carried_frames + pass.first_frame) % group;
     do { /* at least once, because a task without frames ends the carried group */
-        uint32_t left = task->work.frame_count - pass.first_frame;
+        uint32_t left = end - pass.first_frame;
         if (pass.earlier_frames == 0 && left >= group && groups_stay_whole(&pass, left / group)) {
             pass.frames = left - (uint32_t)(left % group);
             cut(&pass, (uint32_t)group);
             for_each_tile(&pass, write_groups);
         } else {
             pass.frames = (uint32_t)MIN(left, group - pass.earlier_frames);
-            pass.ends_group = pass.earlier_frames + pass.frames == group ||
-                              (task->work.flags & SPECTRAD_STFT_FLUSH);
+            pass.ends_group = pass.earlier_frames + pass.frames == group || flushes;
             run_part_of_group(&pass);
         }
         pass.first_frame += pass.frames;
         pass.earlier_frames = 0;
-    } while (pass.first_frame < task->work.frame_count);
+    } while (pass.first_frame < end);
+}
+
+static void fill_store(void *pass, size_t index, unsigned worker)
+{
+    struct tile tile = tile_of(pass, index, worker);
+    tile_fill_store(&tile);
+}
+
+/* Each worker follows a range of whole vectors of bins. */
+static void average_store(void *user, size_t index, unsigned worker)
+{
+    const struct pass *pass = user;
+    struct tile everything = tile_of(pass, 0, worker);
+    everything.channels = pass->stft->common.shape.channels;
+    everything.frames = pass->frames;
+    size_t vectors = pass->stft->row_pitch / MAX_LANES;
+    size_t first = vectors * index / pass->workers * MAX_LANES;
+    size_t end = MIN(vectors * (index + 1) / pass->workers * MAX_LANES, pass->stft->used_bins);
+    if (first < end)
+        tile_average_store(&everything, (uint32_t)first, (uint32_t)(end - first));
+}
+
+/* Threads share the transforms by frame, the average by bin, and the rest by frame again. */
+static void run_through_store(struct pass pass)
+{
+    struct store store = {.crew = pass.crew};
+    pass.store = &store;
+    uint32_t all = pass.frames, most = pass.stft->store_frames * pass.crew->workers;
+    for (; pass.first_frame < all; pass.first_frame += pass.frames) {
+        pass.frames = MIN(most, all - pass.first_frame);
+        store.first_frame = pass.first_frame;
+        cut(&pass, 1);
+        for_each_tile(&pass, fill_store);
+        pool_for(pass.crew->pool, pass.workers, pass.workers, average_store, &pass);
+        run_groups(pass);
+    }
+}
+
+void stft_task_run(const struct stft_task *task, const struct crew *crew)
+{
+    struct pass pass = {
+        .task = task,
+        .stft = cpu_stft_of(task->work.stft),
+        .crew = crew,
+        .frames = task->work.frame_count,
+    };
+    const struct stft_shape *shape = &pass.stft->common.shape;
+    double threads = MIN(crew->workers, work_of_frames(shape, pass.frames) / WORK_PER_THREAD);
+    if (pass.stft->store_frames && threads >= shape->channels + 1)
+        run_through_store(pass);
+    else
+        run_groups(pass);
 }

@@ -88,8 +88,8 @@ static void load_run(const struct tile *tile, uint32_t first_frame, uint32_t fra
     convert(tile, first_frame * hop + kept, stft_span_samples(shape, frames) - kept, kept);
 }
 
-/* Returns the frame's power in each bin, or its complex spectrum if that is the unit. */
-static const float *transform(const struct tile *tile, const float *samples)
+/* Returns the frame's power in the used bins, or their values if the unit is complex. */
+static float *transform(const struct tile *tile, const float *samples)
 {
     const struct cpu_stft *stft = tile->stft;
     const struct stft_shape *shape = &stft->common.shape;
@@ -99,12 +99,91 @@ static const float *transform(const struct tile *tile, const float *samples)
     if (size > window)
         memset(row + window, 0, (size - window) * sizeof(float));
     if (shape->params.unit == SPECTRAD_UNIT_COMPLEX)
-        return real_fft_spectrum(stft->fft, row, spare);
+        return real_fft_spectrum(stft->fft, row, spare) + 2 * (size_t)stft->first_bin;
     float *power = real_fft_power(stft->fft, row, spare);
     power[0] *= shape->edge_gain;
     if (size % 2 == 0)
         power[size / 2] *= shape->edge_gain;
-    return power;
+    return power + stft->first_bin;
+}
+
+static void average(const struct tile *tile, uint32_t channel, uint32_t frame, float *power,
+                    uint32_t first, uint32_t count)
+{
+    const struct cpu_stft *stft = tile->stft;
+    double *means = (double *)stft->means.data + (tile->first_channel + channel) * stft->row_pitch;
+    bool starts = frame == 0 && !tile->task->has_average;
+    stft->kernels.spectra->follow(power + first, count, starts ? 0 : stft->keeps,
+                                  starts ? 1 : stft->takes, means + first);
+}
+
+static float *stored_power(const struct tile *tile, uint32_t channel, uint32_t frame)
+{
+    const struct cpu_stft *stft = tile->stft;
+    const struct crew *crew = tile->store->crew;
+    size_t index = frame - tile->store->first_frame;
+    unsigned char *scratch = crew->scratch + index / stft->store_frames * crew->scratch_pitch;
+    size_t row =
+        (size_t)(tile->first_channel + channel) * stft->store_frames + index % stft->store_frames;
+    return (float *)(scratch + stft->scratch.store) + row * stft->row_pitch;
+}
+
+void tile_fill_store(const struct tile *tile)
+{
+    const struct cpu_stft *stft = tile->stft;
+    uint64_t hop = stft->common.shape.params.hop_samples;
+    for (uint32_t done = 0, frames; done < tile->frames; done += frames) {
+        frames = MIN(stft->run_frames, tile->frames - done);
+        load_run(tile, tile->first_frame + done, frames);
+        for (uint32_t channel = 0; channel < tile->channels; channel++) {
+            for (uint32_t i = 0; i < frames; i++)
+                memcpy(stored_power(tile, channel, tile->first_frame + done + i),
+                       transform(tile, converted_samples(tile, channel) + i * hop),
+                       stft->used_bins * sizeof(float));
+        }
+    }
+}
+
+void tile_average_store(const struct tile *tile, uint32_t first, uint32_t count)
+{
+    for (uint32_t channel = 0; channel < tile->channels; channel++) {
+        for (uint32_t frame = tile->first_frame; frame < tile->first_frame + tile->frames; frame++)
+            average(tile, channel, frame, stored_power(tile, channel, frame), first, count);
+    }
+}
+
+/* A frame's row after the average. */
+static const float *frame_row(const struct tile *tile, uint32_t channel, uint32_t frame,
+                              const float *samples)
+{
+    if (tile->store)
+        return stored_power(tile, channel, frame);
+    float *row = transform(tile, samples);
+    if (tile->stft->means.data)
+        average(tile, channel, frame, row, 0, tile->stft->used_bins);
+    return row;
+}
+
+/* From the used bins to the output's values. Gains commute with the average before them. */
+static const float *weigh_and_gather(const struct tile *tile, const float *power)
+{
+    const struct cpu_stft *stft = tile->stft;
+    const struct stft_shape *shape = &stft->common.shape;
+    const struct spectrum_kernels *kernels = stft->kernels.spectra;
+    if (shape->power_gains) {
+        float *weighted = scratch_floats(tile, stft->scratch.weighted);
+        kernels->apply_gains(power, shape->power_gains + stft->first_bin, stft->used_bins,
+                             weighted);
+        power = weighted;
+    }
+    if (!shape->bands)
+        return power;
+    float *values = scratch_floats(tile, stft->scratch.bands);
+    band_gatherer *gather = shape->params.band_rule == SPECTRAD_BANDS_MAX
+                                ? kernels->largest_of_bands
+                                : kernels->sums_of_bands;
+    gather(shape->bands, shape->values, power, stft->first_bin, values);
+    return values;
 }
 
 /* Puts one channel's values out as the group that `frame` is part of. */
@@ -118,16 +197,16 @@ static void encode(const struct tile *tile, uint32_t channel, uint32_t frame, co
     void *output = (unsigned char *)work->output->data + work->output_offset +
                    group * stft->info.frame_bytes +
                    (tile->first_channel + channel) * (stft->info.frame_bytes / stft->info.channels);
-    size_t bins = stft->shape.bins;
+    size_t count = stft->shape.values;
     if (params->encoding == SPECTRAD_ENCODING_U8)
-        kernels->levels(values, bins, (float)params->floor_db,
+        kernels->levels(values, count, (float)params->floor_db,
                         (float)(255 / (params->ceiling_db - params->floor_db)), output);
     else if (params->unit == SPECTRAD_UNIT_COMPLEX)
-        kernels->copy_finite(values, 2 * bins, output);
+        kernels->copy_finite(values, 2 * count, output);
     else if (params->unit == SPECTRAD_UNIT_AMPLITUDE)
-        kernels->amplitudes(values, bins, output);
+        kernels->amplitudes(values, count, output);
     else
-        kernels->decibels(values, bins, output);
+        kernels->decibels(values, count, output);
 }
 
 static bool takes_mean(const struct cpu_stft *stft)
@@ -138,9 +217,9 @@ static bool takes_mean(const struct cpu_stft *stft)
 static void merge(const struct cpu_stft *stft, const float *power, void *totals)
 {
     if (takes_mean(stft))
-        stft->kernels.spectra->add(power, stft->common.shape.bins, totals);
+        stft->kernels.spectra->add(power, stft->merged_values, totals);
     else
-        stft->kernels.spectra->keep_largest(power, stft->common.shape.bins, totals);
+        stft->kernels.spectra->keep_largest(power, stft->merged_values, totals);
 }
 
 static void encode_totals(const struct tile *tile, uint32_t channel, uint32_t frame,
@@ -149,12 +228,12 @@ static void encode_totals(const struct tile *tile, uint32_t channel, uint32_t fr
     const struct cpu_stft *stft = tile->stft;
     const float *power = totals;
     if (takes_mean(stft)) {
-        float *mean = scratch_floats(tile, 0);
-        stft->kernels.spectra->scale_sums(totals, stft->common.shape.bins,
-                                          1 / (double)merged_frames, mean);
+        float *mean = scratch_floats(tile, stft->merges_bins ? 0 : stft->scratch.bands);
+        stft->kernels.spectra->scale_sums(totals, stft->merged_values, 1 / (double)merged_frames,
+                                          mean);
         power = mean;
     }
-    encode(tile, channel, frame, power);
+    encode(tile, channel, frame, stft->merges_bins ? weigh_and_gather(tile, power) : power);
 }
 
 /* Each channel takes all the frames of a run in turn, while its samples and totals are in the
@@ -165,18 +244,20 @@ static void analyse(const struct tile *tile, unsigned char *all_totals, bool wri
     const spectrad_stft_params *params = &stft->common.shape.params;
     for (uint32_t done = 0, frames; done < tile->frames; done += frames) {
         frames = MIN(stft->run_frames, tile->frames - done);
-        load_run(tile, tile->first_frame + done, frames);
+        if (!tile->store)
+            load_run(tile, tile->first_frame + done, frames);
         for (uint32_t channel = 0; channel < tile->channels; channel++) {
             const float *samples = converted_samples(tile, channel);
             unsigned char *totals = all_totals + channel * stft->totals_bytes;
             for (uint32_t i = 0; i < frames; i++) {
                 uint32_t frame = tile->first_frame + done + i;
-                const float *values = transform(tile, samples + i * params->hop_samples);
+                const float *row =
+                    frame_row(tile, channel, frame, samples + i * params->hop_samples);
                 if (params->group_frames == 1) {
-                    encode(tile, channel, frame, values);
+                    encode(tile, channel, frame, weigh_and_gather(tile, row));
                     continue;
                 }
-                merge(stft, values, totals);
+                merge(stft, stft->merges_bins ? row : weigh_and_gather(tile, row), totals);
                 if (writes_groups && (done + i + 1) % params->group_frames == 0) {
                     encode_totals(tile, channel, frame, totals, params->group_frames);
                     memset(totals, 0, stft->totals_bytes);
@@ -203,8 +284,8 @@ static void merge_totals(const struct cpu_stft *stft, const void *part, void *wh
         merge(stft, part, whole);
         return;
     }
-    for (size_t bin = 0; bin < stft->common.shape.bins; bin++)
-        ((double *)whole)[bin] += ((const double *)part)[bin];
+    for (size_t i = 0; i < stft->merged_values; i++)
+        ((double *)whole)[i] += ((const double *)part)[i];
 }
 
 void tile_add_to_carry(const struct tile *tile, bool shared)

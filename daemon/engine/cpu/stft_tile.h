@@ -1,7 +1,14 @@
 /* One thread's work at a time: a few channels over a range of frames, from samples to output. */
 #pragma once
 
+#include "engine/cpu/crew.h"
 #include "engine/cpu/stft.h"
+
+/* Rows of power for some frames of every channel, spread over the scratch of a crew. */
+struct store {
+    const struct crew *crew;
+    uint32_t first_frame;
+};
 
 struct tile {
     const struct stft_task *task;
@@ -9,7 +16,14 @@ struct tile {
     uint32_t first_channel, channels;
     uint32_t first_frame, frames; /* among the task's */
     unsigned char *scratch;
+    const struct store *store; /* if not NULL, the frames are taken from it */
 };
+
+/* Transforms the frames into the store. */
+void tile_fill_store(const struct tile *tile);
+
+/* Averages a range of the used bins in the store, through all the frames. */
+void tile_average_store(const struct tile *tile, uint32_t first, uint32_t count);
 
 /* Writes the output of frames that make up whole groups. */
 void tile_write_groups(const struct tile *tile);

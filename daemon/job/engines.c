@@ -20,8 +20,10 @@ static spectrad_context *first_choice(struct job_engines *engines, spectrad_erro
 {
     if (engines->prefers_cpu || engines->settings->backend == SPECTRAD_BACKEND_CPU)
         return cpu_context(engines, error);
-    if (engines->vulkan && spectrad_context_is_lost(engines->vulkan))
+    if (engines->vulkan && spectrad_context_is_lost(engines->vulkan)) {
+        slots_clear(&engines->slots);
         spectrad_context_destroy(&engines->vulkan);
+    }
     if (!engines->vulkan)
         engines->vulkan = engines->open(engines->settings, engines->budget, error);
     if (!engines->vulkan ||
@@ -48,6 +50,8 @@ static bool attempt(struct job_engines *engines, struct engine_work *work, bool 
 
 bool job_engines_run(struct job_engines *engines, struct engine_work *work, spectrad_error *error)
 {
+    if (!work->uses_slots)
+        slots_clear(&engines->slots);
     bool has_opened;
     if (attempt(engines, work, &has_opened, error))
         return true;
@@ -76,6 +80,7 @@ bool job_engines_run(struct job_engines *engines, struct engine_work *work, spec
 
 void job_engines_close(struct job_engines *engines)
 {
+    slots_clear(&engines->slots);
     spectrad_context_destroy(&engines->vulkan);
     spectrad_context_destroy(&engines->cpu);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/settings.h"
+#include "job/slots.h"
 
 typedef spectrad_context *job_engine_opener(const struct compute_settings *settings,
                                             spectrad_budget *budget, spectrad_error *error);
@@ -15,6 +16,7 @@ struct job_engines {
 
     spectrad_context *vulkan, *cpu;
     bool prefers_cpu; /* `auto` found no GPU */
+    struct slots slots;
 };
 
 void job_engines_close(struct job_engines *engines);
@@ -23,6 +25,7 @@ void job_engines_close(struct job_engines *engines);
 struct engine_work {
     bool (*attempt)(struct engine_work *work, spectrad_context *context, spectrad_error *error);
     bool is_final; /* set by `attempt` once it has written, or has found a file at fault */
+    bool uses_slots; /* otherwise they are cleared first, to leave it the whole budget */
 };
 
 /* Under `auto`, what Vulkan refuses for its size or precision goes to the processor; otherwise

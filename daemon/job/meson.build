@@ -1,6 +1,7 @@
 job_sources = files(
   'array.c',
   'engines.c',
+  'frames.c',
   'image.c',
   'image_operand.c',
   'image_options.c',
@@ -8,6 +9,7 @@ job_sources = files(
   'image_transform.c',
   'job.c',
   'spectrum_layout.c',
+  'slots.c',
   'spool.c',
   'workers.c',
   'workspace.c',

@@ -1,6 +1,7 @@
 #include "job/workers.h"
 
 #include "audio/thread.h"
+#include "base/clock.h"
 #include "base/error.h"
 
 #include <stdlib.h>
@@ -9,6 +10,9 @@
 
 /* A ninth of a stream thread's share. Not the lowest, since a job can hold the planners' lock. */
 #define NICENESS 10
+
+/* How long an idle worker keeps the buffers of its last job. */
+#define KEEP_SLOTS_NS (120 * NS_PER_S)
 
 struct worker {
     struct worker_params params;
@@ -75,6 +79,18 @@ static void run_task(struct worker *worker, struct task *task)
     drop_parts(task);
 }
 
+static void give_back_slots_if_idle(struct worker *worker)
+{
+    struct timespec deadline = audio_thread_deadline(KEEP_SLOTS_NS);
+    bool is_idle = false;
+    pthread_mutex_lock(&worker->lock);
+    while (!worker->queue && !worker->stopping && !is_idle)
+        is_idle = pthread_cond_timedwait(&worker->has_news, &worker->lock, &deadline) != 0;
+    pthread_mutex_unlock(&worker->lock);
+    if (is_idle)
+        slots_clear(&worker->params.engines.slots);
+}
+
 /* NULL when the worker is to stop. */
 static struct task *take_task(struct worker *worker)
 {
@@ -113,6 +129,7 @@ static void *work(void *argument)
     for (struct task *task; (task = take_task(worker));) {
         run_task(worker, task);
         hand_back(worker, task);
+        give_back_slots_if_idle(worker);
     }
     job_engines_close(&worker->params.engines);
     return NULL;

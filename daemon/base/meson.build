@@ -8,6 +8,7 @@ base_sources = files(
   'analysis_spec.c',
   'analysis_table.c',
   'analysis_types.c',
+  'float_text.c',
   'ini.c',
   'json.c',
   'log.c',

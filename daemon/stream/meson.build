@@ -4,7 +4,6 @@ stream_lib = static_library(
   'analysis.c',
   'copier.c',
   'feed.c',
-  'float_text.c',
   'frame_log.c',
   'hub.c',
   'json_frames.c',

@@ -1,1 +1,1 @@
-unit_tests += {'copier': stream_dep, 'float_text': stream_dep, 'frame_log': stream_dep, 'pace': stream_dep}
+unit_tests += {'copier': stream_dep, 'frame_log': stream_dep, 'pace': stream_dep}

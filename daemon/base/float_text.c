@@ -1,4 +1,4 @@
-#include "stream/float_text.h"
+#include "base/float_text.h"
 
 #include <float.h>
 #include <math.h>

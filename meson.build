@@ -41,5 +41,6 @@ subdir('daemon/cli')
 
 # Defined here, so that it is built as build/spectrad.
 spectrad = executable('spectrad', 'daemon/cli/main.c', dependencies: cli_dep, install: true)
+install_data('LICENSE', 'NOTICE', install_dir: get_option('datadir') / 'doc/spectrad')
 
 subdir('tests')

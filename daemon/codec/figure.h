@@ -1,11 +1,10 @@
 /* Draws a spectrogram as a PNG: a finished figure, or one pixel a value. */
 #pragma once
 
+#include "codec/colour_map.h"
 #include "codec/file_kind.h"
 
-enum { FIGURE_DEFAULT_WIDTH = 1200, FIGURE_MAX_SIDE = 16384 };
-
-enum colour_map { COLOUR_MAP_INFERNO, COLOUR_MAP_VIRIDIS, COLOUR_MAP_GRAY };
+enum { FIGURE_DEFAULT_WIDTH = 1200, FIGURE_MAX_SIDE = 16384, FIGURE_MAX_PIXELS = 50000000 };
 
 enum figure_scale { FIGURE_LINEAR, FIGURE_LOG, FIGURE_MEL, FIGURE_OCTAVE };
 

@@ -1,10 +1,7 @@
 // The colour of each of the 256 levels.
 
-// Ten evenly spaced colours of inferno, by Nathaniel Smith and Stéfan van der Walt (CC0).
-const INFERNO = [
-  [0, 0, 4], [27, 12, 65], [74, 12, 107], [120, 28, 109], [165, 44, 96],
-  [207, 68, 70], [237, 105, 37], [251, 155, 6], [247, 209, 61], [252, 255, 164],
-];
+import { INFERNO } from "./colour_maps.js";
+
 const LEVELS = 256;
 
 /**
@@ -12,10 +9,8 @@ const LEVELS = 256;
  * @returns {number[]} red, green, blue and alpha
  */
 function colourOf(level) {
-  const position = (level / (LEVELS - 1)) * (INFERNO.length - 1);
-  const below = INFERNO[Math.floor(position)];
-  const above = INFERNO[Math.ceil(position)];
-  return [...below.map((value, index) => value + (above[index] - value) * (position % 1)), 255];
+  const colour = INFERNO[level];
+  return [colour >> 16, (colour >> 8) & 255, colour & 255, 255];
 }
 
 /** A level's pixel, as ImageData holds it. */

@@ -1,5 +1,6 @@
 web_files = files(
   'axis.js',
+  'colour_maps.js',
   'colours.js',
   'connection.js',
   'controls.js',

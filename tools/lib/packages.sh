@@ -6,7 +6,7 @@ packages_for_build() {
         libvulkan-dev glslang-dev glslang-tools spirv-tools mesa-vulkan-drivers \
         portaudio19-dev libasound2-dev libasound2-plugins libsndfile1-dev \
         libwebsockets-dev libjansson-dev libfftw3-dev \
-        libpng-dev zlib1g-dev libjpeg-dev libexif-dev
+        libpng-dev zlib1g-dev libjpeg-dev libexif-dev libstb-dev fonts-dejavu-core
     # Left to itself, apt satisfies PortAudio with JACK 1, and removes JACK 2 and its users for it.
     is_installed libjack0 || echo libjack-jackd2-dev
 }
@@ -15,7 +15,7 @@ packages_for_test() {
     echo libcmocka-dev vulkan-validationlayers \
         python3-pytest python3-pytest-timeout python3-pytest-xdist \
         python3-numpy python3-scipy python3-pil python3-aiohttp python3-websockets \
-        pulseaudio-utils fonts-dejavu-core imagemagick
+        pulseaudio-utils imagemagick
     # PulseAudio's server would displace a desktop's PipeWire. Without it, capture tests skip.
     is_installed pipewire-pulse || echo pulseaudio
     if ! have "${CHROMIUM:-chromium}" && ! have chromium-browser && ! have google-chrome; then
@@ -45,6 +45,7 @@ needs_for_build() {
   VkFFT 1.3.4, or git and the internet for Meson to fetch it
   with their headers: PortAudio, ALSA, libsndfile, libwebsockets, jansson, libpng, zlib,
     libjpeg-turbo and libexif
+  for figures, stb_truetype and the font DejaVu Sans (-Dfont=PATH if Meson does not find it)
   for the CPU back end, FFTW in single and double precision, with its header
 END
 }

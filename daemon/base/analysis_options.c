@@ -8,6 +8,7 @@
 #include <string.h>
 
 struct analysis_options {
+    const struct correction *correction;
     size_t count;
     char *texts[]; /* one a row of the table: a value that has been checked, or NULL */
 };
@@ -16,8 +17,10 @@ struct analysis_options *analysis_options_copy(const struct analysis_options *op
                                                spectrad_error *error)
 {
     struct analysis_options *copy = calloc(1, sizeof *copy + analysis_table.count * sizeof(char *));
-    if (copy)
+    if (copy) {
         copy->count = analysis_table.count;
+        copy->correction = correction_ref(analysis_options_correction(options));
+    }
     for (size_t i = 0; copy && options && i < options->count; i++) {
         copy->texts[i] = options->texts[i] ? strdup(options->texts[i]) : NULL;
         if (options->texts[i] && !copy->texts[i])
@@ -32,15 +35,34 @@ void analysis_options_destroy(struct analysis_options **options)
 {
     for (size_t i = 0; *options && i < (*options)->count; i++)
         free((*options)->texts[i]);
+    if (*options)
+        correction_unref(&(*options)->correction);
     free(*options);
     *options = NULL;
+}
+
+void analysis_options_set_correction(struct analysis_options *options,
+                                     const struct correction *correction)
+{
+    correction_ref(correction);
+    correction_unref(&options->correction);
+    options->correction = correction;
+}
+
+const struct correction *analysis_options_correction(const struct analysis_options *options)
+{
+    return options ? options->correction : NULL;
 }
 
 static const struct option_row *find_row(const char *name, spectrad_error *error)
 {
     const struct option_table *table = &analysis_table;
     const struct option_row *row = option_find(table, name);
-    if (!row)
+    if (!row && text_same_word(name, "correction"))
+        fail(error, SPECTRAD_ERROR_INVALID,
+             "correction is not an option, but a key of the configuration, in [source.NAME] or "
+             "[analysis]; on the command line, use --set analysis.correction=FILE");
+    else if (!row)
         option_fail_unknown(&table, 1, "option", name, error);
     return row;
 }

@@ -47,7 +47,7 @@ struct analysis_spec {
     spectrad_stft_params stft; /* all but the tables of analysis_params_make; owns its list */
     uint32_t channels;         /* as selected */
     uint32_t bins;             /* values a channel and frame: the axis's count */
-    uint64_t step_samples; /* between the frames that are sent */
+    uint64_t step_samples;     /* between the frames that are sent */
     double fps;
     struct frequency_axis axis;
     uint32_t bands; /* as named, whatever the scale */

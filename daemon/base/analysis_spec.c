@@ -4,19 +4,21 @@
 #include "base/analysis_table.h"
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/json.h"
 #include "base/macros.h"
 #include "base/text.h"
 
 #include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* Whole numbers up to this are exact in a double, and so in every client's JSON. */
 #define LONGEST_STEP_SAMPLES 0x1p53
 /* A narrower range would magnify the rounding of single precision to whole steps of u8. */
 #define NARROWEST_RANGE_DB 0.001
+/* Below the finest bin of the slowest source. It also bounds the number of octave bands. */
+#define LOWEST_FMIN_HZ 1e-7
+/* What a `format`'s 15 digits may change a frequency by, relatively. */
+#define ECHO_SLACK 1e-14
 
 /* In `spec`, a rate or a count of zero is not known yet, nor is a size that depends on one. */
 struct resolver {
@@ -97,7 +99,6 @@ static bool resolve_fft_size(struct resolver *resolver)
                       "fft_size must be from window_size (%u) to %d, not %u", stft->window_size,
                       SPECTRAD_MAX_FFT_SIZE, named);
     stft->fft_size = MAX(named, stft->window_size);
-    resolver->spec->bins = stft->fft_size / 2 + 1;
     return true;
 }
 
@@ -153,19 +154,152 @@ static bool resolve_channels(struct resolver *resolver)
     return true;
 }
 
+/* Complex values are the transform's own, so the later stages are left out. */
+static bool resolve_complex(struct resolver *resolver)
+{
+    struct analysis_values *values = &resolver->values;
+    if (values->unit != SPECTRAD_UNIT_COMPLEX)
+        return true;
+    const struct {
+        const char *name, *advice;
+        bool is_on;
+    } stages[] = {
+        {"scale", "", values->scale.scale != SCALE_BINS},
+        {"weighting", "", values->weighting != WEIGHTING_Z},
+        {"offset", "", values->offset_db != 0},
+        {"average", "", values->average_ns > 0},
+        {"fps", "; a longer hop gives fewer frames", values->fps > 0},
+    };
+    for (size_t i = 0; i < COUNT_OF(stages); i++)
+        if (stages[i].is_on && was_asked(resolver, stages[i].name))
+            return refuse(resolver, stages[i].name, "unit",
+                          "%s must be %s with unit=complex, which gives the transform as it is%s",
+                          stages[i].name,
+                          option_find(&analysis_table, stages[i].name)->default_text,
+                          stages[i].advice);
+    values->scale = (struct scale_choice){SCALE_BINS, 0};
+    values->weighting = WEIGHTING_Z;
+    values->offset_db = values->fps = 0;
+    values->average_ns = 0;
+    return true;
+}
+
+static void resolve_levels(struct resolver *resolver)
+{
+    const struct analysis_values *values = &resolver->values;
+    struct analysis_spec *spec = resolver->spec;
+    spec->weighting = values->weighting;
+    spec->offset_db = values->offset_db;
+    if (values->unit != SPECTRAD_UNIT_COMPLEX)
+        spec->correction = correction_ref(analysis_options_correction(resolver->configured));
+    spec->average_ns = values->average_ns;
+    if (spec->stft.hop_samples > 0)
+        spec->stft.average_frames = (double)values->average_ns / (double)NS_PER_S *
+                                    spec->signal.rate_hz / (double)spec->stft.hop_samples;
+}
+
+static bool has_equal_bands(enum frequency_scale scale)
+{
+    return scale != SCALE_BINS && scale != SCALE_OCTAVE;
+}
+
+static bool check_scale(struct resolver *resolver)
+{
+    const struct analysis_values *values = &resolver->values;
+    if (values->scale.scale == SCALE_OCTAVE && values->unit == SPECTRAD_UNIT_PSD)
+        return refuse(resolver, "scale", "unit",
+                      "scale=octave:%u sums power, so it needs unit=dbfs or amplitude; for a "
+                      "density, use scale=log",
+                      values->scale.bands_per_octave);
+    bool is_point = values->fmin_hz == values->fmax_hz && has_equal_bands(values->scale.scale);
+    if (named_text(resolver, "fmax") && (values->fmin_hz > values->fmax_hz || is_point))
+        return refuse(resolver, "fmin", "fmax", "fmin (%.10g Hz) must be below fmax (%.10g Hz)",
+                      values->fmin_hz, values->fmax_hz);
+    return true;
+}
+
+/* A default that a client sends back is the default again, so that it shares the analysis. */
+static double snap(double hz, double default_hz)
+{
+    return fabs(hz - default_hz) <= ECHO_SLACK * default_hz ? default_hz : hz;
+}
+
+static bool resolve_range(struct resolver *resolver)
+{
+    const struct analysis_values *values = &resolver->values;
+    struct frequency_axis *axis = &resolver->spec->axis;
+    double highest_hz = resolver->spec->signal.rate_hz / 2;
+    bool is_logarithmic = axis->scale == SCALE_LOG || axis->scale == SCALE_OCTAVE;
+    bool starts_at_first_bin = is_logarithmic && values->fmin_hz == 0;
+    axis->fmin_hz = starts_at_first_bin ? axis->bin_hz : snap(values->fmin_hz, axis->bin_hz);
+    axis->fmax_hz = highest_hz;
+    if (named_text(resolver, "fmax"))
+        axis->fmax_hz = fmin(snap(values->fmax_hz, highest_hz), highest_hz);
+    /* Bands narrower than this could not be told apart. */
+    double least_ratio = has_equal_bands(axis->scale) ? 1 + 1e-9 : 1;
+    if (axis->fmin_hz * least_ratio <= axis->fmax_hz)
+        return true;
+    return refuse(resolver, "fmin", "fmax", "fmin (%.10g Hz%s) must be below %s (%.10g Hz)",
+                  axis->fmin_hz, starts_at_first_bin ? ", which is rate / fft_size" : "",
+                  axis->fmax_hz == highest_hz ? "half the rate" : "fmax", axis->fmax_hz);
+}
+
+static bool check_value_count(struct resolver *resolver)
+{
+    const struct frequency_axis *axis = &resolver->spec->axis;
+    if (axis->count == 0 && axis->scale == SCALE_BINS)
+        return refuse(resolver, "fmin", "fmax",
+                      "no bin lies from fmin (%.10g Hz) to fmax (%.10g Hz), since bins are %.6g Hz "
+                      "apart; widen the range or raise fft_size",
+                      axis->fmin_hz, axis->fmax_hz, axis->bin_hz);
+    if (axis->count == 0)
+        return refuse(resolver, "fmin", "fmax",
+                      "no band of scale=octave:%u has its centre from fmin (%.10g Hz) to fmax "
+                      "(%.10g Hz); widen the range",
+                      axis->bands_per_octave, axis->fmin_hz, axis->fmax_hz);
+    return true;
+}
+
+static bool resolve_axis(struct resolver *resolver)
+{
+    const struct analysis_values *values = &resolver->values;
+    struct analysis_spec *spec = resolver->spec;
+    spec->bands = (uint32_t)values->bands;
+    spec->axis.scale = values->scale.scale;
+    spec->axis.bands_per_octave = values->scale.bands_per_octave;
+    if (values->fmin_hz > 0 && values->fmin_hz < LOWEST_FMIN_HZ)
+        return refuse(resolver, "fmin", NULL, "fmin must be 0 or at least %g Hz, not %g",
+                      LOWEST_FMIN_HZ, values->fmin_hz);
+    if (spec->signal.rate_hz == 0 || spec->stft.fft_size == 0)
+        return true;
+    spec->axis.count = spec->bands;
+    spec->axis.bin_hz = spec->signal.rate_hz / spec->stft.fft_size;
+    spec->axis.last_bin = spec->stft.fft_size / 2;
+    if (!resolve_range(resolver))
+        return false;
+    frequency_axis_lay_out(&spec->axis);
+    spec->bins = spec->axis.count;
+    if (spec->axis.scale == SCALE_BINS) {
+        spec->stft.first_bin = spec->axis.first_bin;
+        spec->stft.bin_count = spec->axis.bin_count;
+    }
+    return check_value_count(resolver);
+}
+
 static bool resolve_merging(struct resolver *resolver)
 {
     const struct analysis_values *values = &resolver->values;
     struct analysis_spec *spec = resolver->spec;
-    bool is_complex = values->unit == SPECTRAD_UNIT_COMPLEX;
-    if (is_complex && values->fps > 0 && was_asked(resolver, "fps"))
-        return refuse(resolver, "fps", "unit",
-                      "fps must be 0 with unit=complex, whose frames cannot be merged; "
-                      "a longer hop gives fewer frames");
-    spec->fps = is_complex ? 0 : values->fps;
-    spec->stft.merge = values->unit == SPECTRAD_UNIT_PSD ? SPECTRAD_MERGE_MEAN : SPECTRAD_MERGE_MAX;
+    bool is_octave = spec->axis.scale == SCALE_OCTAVE;
+    spec->fps = values->fps;
+    spec->stft.merge =
+        values->unit == SPECTRAD_UNIT_PSD || is_octave ? SPECTRAD_MERGE_MEAN : SPECTRAD_MERGE_MAX;
     if (named_text(resolver, "merge"))
         spec->stft.merge = values->merge;
+    if (is_octave)
+        spec->stft.band_rule = SPECTRAD_BANDS_TOTAL;
+    else if (spec->axis.scale != SCALE_BINS && spec->stft.merge == SPECTRAD_MERGE_MEAN)
+        spec->stft.band_rule = SPECTRAD_BANDS_MEAN;
 
     double hop = (double)spec->stft.hop_samples, group = 1;
     if (spec->fps > 0 && hop > 0)
@@ -213,11 +347,14 @@ static bool resolve(struct resolver *resolver, const struct signal_format *signa
     };
     bool is_valid = parse_values(resolver) && resolve_window(resolver) &&
                     resolve_fft_size(resolver) && resolve_hop(resolver) &&
-                    resolve_channels(resolver) && resolve_merging(resolver) &&
+                    resolve_channels(resolver) && resolve_complex(resolver) &&
+                    check_scale(resolver) && resolve_axis(resolver) && resolve_merging(resolver) &&
                     resolve_encoding(resolver);
-    option_table_clear(&analysis_table, &resolver->values);
-    if (!is_valid)
+    if (is_valid)
+        resolve_levels(resolver);
+    else
         analysis_spec_clear(resolver->spec);
+    option_table_clear(&analysis_table, &resolver->values);
     return is_valid;
 }
 
@@ -233,6 +370,7 @@ void analysis_spec_clear(struct analysis_spec *spec)
 {
     free((void *)spec->stft.channel_list);
     free(spec->select_text);
+    correction_unref(&spec->correction);
     *spec = (struct analysis_spec){0};
 }
 
@@ -256,85 +394,4 @@ bool analysis_options_check_signal(const struct analysis_options *configured,
     analysis_spec_clear(&spec);
     *conflict = resolver.conflict;
     return is_valid;
-}
-
-static bool same_input(const spectrad_stft_params *a, const spectrad_stft_params *b)
-{
-    size_t list_bytes = a->channel_list_length * sizeof *a->channel_list;
-    return a->rate_hz == b->rate_hz && a->sample_format == b->sample_format &&
-           a->channel_count == b->channel_count && a->select == b->select &&
-           a->channel_list_length == b->channel_list_length &&
-           (list_bytes == 0 || memcmp(a->channel_list, b->channel_list, list_bytes) == 0);
-}
-
-static bool same_transform(const spectrad_stft_params *a, const spectrad_stft_params *b)
-{
-    return a->window == b->window && a->window_parameter == b->window_parameter &&
-           a->window_size == b->window_size && a->hop_samples == b->hop_samples &&
-           a->fft_size == b->fft_size;
-}
-
-static bool same_output(const spectrad_stft_params *a, const spectrad_stft_params *b)
-{
-    bool same_range = a->floor_db == b->floor_db && a->ceiling_db == b->ceiling_db;
-    return a->unit == b->unit && a->group_frames == b->group_frames &&
-           (a->group_frames == 1 || a->merge == b->merge) && a->encoding == b->encoding &&
-           (a->encoding != SPECTRAD_ENCODING_U8 || same_range);
-}
-
-bool analysis_spec_same_work(const struct analysis_spec *a, const struct analysis_spec *b)
-{
-    return same_input(&a->stft, &b->stft) && same_transform(&a->stft, &b->stft) &&
-           same_output(&a->stft, &b->stft);
-}
-
-double analysis_spec_cost(const struct analysis_spec *spec)
-{
-    double frames_per_second = spec->signal.rate_hz / (double)spec->stft.hop_samples;
-    return spec->channels * frames_per_second * spec->stft.fft_size * log2(spec->stft.fft_size);
-}
-
-bool analysis_spec_describe(const struct analysis_spec *spec, json_t *object)
-{
-    const spectrad_stft_params *stft = &spec->stft;
-    struct number_text window =
-        window_format((struct window_choice){stft->window, stft->window_parameter});
-    /* Clients can rely on every member of the protocol, so those that no option sets are neutral.
-     */
-    const struct {
-        const char *name, *text; /* with no text, the number holds */
-        double number;
-    } members[] = {
-        {"rate", .number = spec->signal.rate_hz},
-        {"channels", .number = spec->channels},
-        {"bins", .number = spec->bins},
-        {"first_bin", .number = 0},
-        {"step", .number = (double)spec->step_samples},
-        {"window", .text = window.text},
-        {"window_size", .number = stft->window_size},
-        {"hop", .number = (double)stft->hop_samples},
-        {"fft_size", .number = stft->fft_size},
-        {"select", .text = spec->select_text},
-        {"unit", .text = unit_names[stft->unit]},
-        {"weighting", .text = "z"},
-        {"offset", .number = 0},
-        {"average", .number = 0},
-        {"fps", .number = spec->fps},
-        {"merge", .text = merge_names[stft->merge]},
-        {"scale", .text = "bins"},
-        {"bands", .number = 512},
-        {"fmin", .number = 0},
-        {"fmax", .number = spec->signal.rate_hz / 2},
-        {"encoding", .text = encoding_names[spec->encoding]},
-        {"backlog", .number = (double)spec->backlog_ns / (double)NS_PER_S},
-        {"floor", .number = stft->floor_db},
-        {"ceiling", .number = stft->ceiling_db},
-    };
-    for (size_t i = 0; i < COUNT_OF(members); i++) {
-        json_t *value =
-            members[i].text ? json_from_text(members[i].text) : json_from_number(members[i].number);
-        if (json_object_set_new(object, members[i].name, value) != 0)
-            return false;
-    }
-    return true;
 }

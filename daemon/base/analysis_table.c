@@ -10,6 +10,13 @@ const char *const unit_names[] = {
     NULL,
 };
 
+const char *const weighting_names[] = {
+    [WEIGHTING_Z] = "z",
+    [WEIGHTING_A] = "a",
+    [WEIGHTING_C] = "c",
+    NULL,
+};
+
 const char *const merge_names[] = {
     [SPECTRAD_MERGE_MAX] = "max",
     [SPECTRAD_MERGE_MEAN] = "mean",
@@ -41,19 +48,34 @@ static const struct option_row rows[] = {
      .help = "The channels to analyse"},
     {"unit", &option_word, MEMBER(unit), "dbfs",
      .help = "What the values mean", .words = unit_names},
+    {"weighting", &option_word, MEMBER(weighting), "z",
+     .help = "The frequency weighting of IEC 61672-1", .words = weighting_names},
+    {"offset", &option_number, MEMBER(offset_db), "0",
+     .help = "The dB added to every value, for sound pressure levels",
+     .minimum = -200, .maximum = 200, .units = decibel_units},
+    {"average", &option_duration, MEMBER(average_ns), "0",
+     .help = "The time constant of a running mean of power, or 0 for none", .maximum = 24 * 3600e9},
     {"fps", &option_number, MEMBER(fps), "0",
      .help = "The most frames a second, or 0 for all", .maximum = 1e9},
-    {"merge", &option_word, MEMBER(merge), .unset = "mean for psd, else max",
-     .help = "How frames merge to keep to fps", .words = merge_names},
+    {"merge", &option_word, MEMBER(merge), .unset = "mean for psd or octave, else max",
+     .help = "How frames merge, and bins into bands", .words = merge_names},
+    {"scale", &option_scale, MEMBER(scale), "bins",
+     .help = "The bins, or how they are gathered into bands"},
+    {"bands", &option_count, MEMBER(bands), "512",
+     .help = "How many bands linear, log and mel have", .minimum = 1, .maximum = MOST_BANDS},
+    {"fmin", &option_frequency, MEMBER(fmin_hz), "0",
+     .help = "The lowest frequency; for log and octave, 0 means rate / fft_size", .maximum = 1e9},
+    {"fmax", &option_frequency, MEMBER(fmax_hz), .unset = "half the rate",
+     .help = "The highest frequency", .maximum = 1e9},
     {"encoding", &option_word, MEMBER(encoding), "f32",
      .help = "How a stream carries values", .words = encoding_names},
     {"backlog", &option_duration, MEMBER(backlog_ns), "5s",
      .help = "How long frames may wait for a slow client", .maximum = 24 * 3600e9},
     {"floor", &option_number, MEMBER(floor_db), "-120",
-     .help = "The dB value that u8 sends as 0",
+     .help = "The dB value that u8 sends as 0, and a picture's darkest",
      .minimum = -1000, .maximum = 1000, .units = decibel_units},
     {"ceiling", &option_number, MEMBER(ceiling_db), "0",
-     .help = "The dB value that u8 sends as 255",
+     .help = "The dB value that u8 sends as 255, and a picture's brightest",
      .minimum = -1000, .maximum = 1000, .units = decibel_units},
 };
 /* clang-format on */

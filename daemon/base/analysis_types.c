@@ -127,6 +127,54 @@ double sample_length_resolve(struct sample_length length, double rate_hz, uint32
     return length.form == LENGTH_SHARE ? round_half_up(value * window_size / 100) : value;
 }
 
+static const char *const scale_names[] = {
+    [SCALE_BINS] = "bins", [SCALE_LINEAR] = "linear", [SCALE_LOG] = "log",
+    [SCALE_MEL] = "mel",   [SCALE_OCTAVE] = "octave", NULL,
+};
+
+static bool parse_scale(const struct option_row *option, struct option_input *input, void *member)
+{
+    (void)option;
+    struct scale_choice *choice = member;
+    char *parameter = input->text;
+    input->text = text_trim(strsep(&parameter, ":"));
+    if (!option_match_word(input, scale_names, &choice->scale))
+        return false;
+    if (choice->scale != SCALE_OCTAVE)
+        return !parameter;
+    struct quantity quantity;
+    if (!parameter || !quantity_parse(parameter, bare_units, &quantity))
+        return option_hint(input, "octave:1 gives whole octaves, and octave:3 thirds");
+    double bands = quantity.number;
+    if (bands != 1 && bands != 3 && bands != 6 && bands != 12 && bands != 24)
+        return false;
+    choice->bands_per_octave = (uint32_t)bands;
+    return true;
+}
+
+struct number_text scale_format(enum frequency_scale scale, uint32_t bands_per_octave)
+{
+    struct number_text result = {""};
+    text_append(result.text, sizeof result.text, "%s", scale_names[scale]);
+    if (scale == SCALE_OCTAVE)
+        text_append(result.text, sizeof result.text, ":%u", bands_per_octave);
+    return result;
+}
+
+static void print_scale(const struct option_row *option, const void *member, FILE *output)
+{
+    (void)option;
+    const struct scale_choice *choice = member;
+    fputs(scale_format(choice->scale, choice->bands_per_octave).text, output);
+}
+
+const struct option_type option_scale = {
+    .size = sizeof(struct scale_choice),
+    .parse = parse_scale,
+    .print = print_scale,
+    .allowed = "bins, linear, log, mel, or octave:N with N = 1, 3, 6, 12 or 24",
+};
+
 static bool parse_channel(char *text, uint32_t *channel)
 {
     text = text_trim(text);

@@ -1,6 +1,7 @@
-/* The types of option that only analyses have: windows, lengths and choices of channels. */
+/* The types of option that only analyses have: windows, lengths, scales and choices of channels. */
 #pragma once
 
+#include "base/frequency_axis.h"
 #include "base/option.h"
 
 struct window_choice {
@@ -25,6 +26,15 @@ extern const struct option_type option_length, option_hop;
 
 /* To the nearest sample, halves up; not yet checked against any range. */
 double sample_length_resolve(struct sample_length length, double rate_hz, uint32_t window_size);
+
+struct scale_choice {
+    enum frequency_scale scale;
+    uint32_t bands_per_octave;
+};
+
+extern const struct option_type option_scale; /* struct scale_choice */
+
+struct number_text scale_format(enum frequency_scale scale, uint32_t bands_per_octave);
 
 struct channel_choice {
     spectrad_select select;

@@ -1,89 +1,11 @@
 #include "base/ini.h"
 
 #include "base/error.h"
-#include "base/macros.h"
 #include "base/text.h"
+#include "base/text_file.h"
 
-#include <iconv.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
-#define LARGEST_FILE_BYTES (64 * MIB)
-
-/* `bytes` has a NUL after its `length`. */
-struct contents {
-    char *bytes;
-    size_t length;
-};
-
-/* Reads to the end instead of asking for the size, which a pipe does not have. */
-static bool read_stream(FILE *file, const char *path, struct contents *contents,
-                        spectrad_error *error)
-{
-    for (size_t capacity = 16 * KIB; capacity <= LARGEST_FILE_BYTES; capacity *= 2) {
-        char *grown = realloc(contents->bytes, capacity + 1);
-        if (!grown)
-            return fail_memory(error);
-        contents->bytes = grown;
-        contents->length += fread(grown + contents->length, 1, capacity - contents->length, file);
-        grown[contents->length] = '\0';
-        if (ferror(file))
-            return fail_errno(error, SPECTRAD_ERROR_SYSTEM, "cannot read the configuration %s",
-                              path);
-        if (feof(file))
-            return true;
-    }
-    return fail(error, SPECTRAD_ERROR_LIMIT, "%s is no configuration: it must be under %d MiB",
-                path, (int)(LARGEST_FILE_BYTES / MIB));
-}
-
-static bool read_file(const char *path, struct contents *contents, spectrad_error *error)
-{
-    FILE *file = fopen(path, "rbe");
-    if (!file)
-        return fail_errno(error, SPECTRAD_ERROR_NOT_FOUND, "cannot open the configuration %s",
-                          path);
-    bool was_read = read_stream(file, path, contents, error);
-    fclose(file);
-    return was_read;
-}
-
-/* Windows' editors and shells write UTF-16. Without a mark, the first letter's zero byte tells. */
-static const char *utf16_encoding(const struct contents *contents)
-{
-    const unsigned char *start = (const unsigned char *)contents->bytes;
-    if (contents->length < 2)
-        return NULL;
-    if ((start[0] == 0xFF && start[1] == 0xFE) || (start[0] && !start[1]))
-        return "UTF-16LE";
-    if ((start[0] == 0xFE && start[1] == 0xFF) || (!start[0] && start[1]))
-        return "UTF-16BE";
-    return NULL;
-}
-
-static bool convert_to_utf8(const char *encoding, struct contents *contents)
-{
-    iconv_t converter = iconv_open("UTF-8", encoding);
-    if ((intptr_t)converter == -1)
-        return false;
-    size_t unread = contents->length, room = 2 * unread;
-    char *converted = calloc(room + 1, 1), *from = contents->bytes, *to = converted;
-    bool is_done = converted && iconv(converter, &from, &unread, &to, &room) != (size_t)-1;
-    iconv_close(converter);
-    free(contents->bytes);
-    *contents = (struct contents){converted, (size_t)(to - converted)};
-    return is_done;
-}
-
-static bool decode(const char *path, struct contents *contents, spectrad_error *error)
-{
-    const char *encoding = utf16_encoding(contents);
-    if ((encoding && !convert_to_utf8(encoding, contents)) || !contents->bytes)
-        return fail(error, SPECTRAD_ERROR_INVALID, "%s:1: this is not text; save it as UTF-8",
-                    path);
-    return true;
-}
 
 static bool is_quote(char character)
 {
@@ -167,12 +89,9 @@ static bool read_entry(char *text, unsigned line, const struct ini_handler *hand
     return handler->entry(handler->user, line, key, ini_unquote(value), error);
 }
 
-static bool read_line(char *text, unsigned line, const struct ini_handler *handler,
-                      spectrad_error *error)
+static bool read_line(void *user, unsigned line, char *text, spectrad_error *error)
 {
-    /* On any line, because files that were joined keep their marks. */
-    while (text_after_prefix(text, BYTE_ORDER_MARK))
-        text += strlen(BYTE_ORDER_MARK);
+    const struct ini_handler *handler = user;
     if (is_blank_or_comment(text))
         return true;
     text = text_trim(text);
@@ -180,30 +99,13 @@ static bool read_line(char *text, unsigned line, const struct ini_handler *handl
                         : read_entry(text, line, handler, error);
 }
 
-static bool read_lines(const char *path, struct contents contents,
-                       const struct ini_handler *handler, spectrad_error *error)
-{
-    char *text = contents.bytes, *file_end = text + contents.length;
-    for (unsigned line = 1; text < file_end; line++) {
-        char *end = text + strcspn(text, "\r\n");
-        if (!*end && end < file_end)
-            return fail(error, SPECTRAD_ERROR_INVALID,
-                        "%s:%u: a NUL byte is not text; save the file as UTF-8", path, line);
-        char *next = end + (end[0] == '\r' && end[1] == '\n' ? 2 : 1);
-        *end = '\0';
-        if (!read_line(text, line, handler, error))
-            return fail_within(error, "%s:%u", path, line);
-        text = next;
-    }
-    return true;
-}
-
 bool ini_read(const char *path, const struct ini_handler *handler, spectrad_error *error)
 {
-    struct contents contents = {0};
-    bool is_valid = read_file(path, &contents, error) && decode(path, &contents, error) &&
-                    read_lines(path, contents, handler, error);
-    free(contents.bytes);
+    struct file_bytes file;
+    bool is_valid =
+        text_file_read(path, "configuration", &file, error) &&
+        text_file_visit(file.bytes, file.length, path, read_line, (void *)handler, error);
+    free(file.bytes);
     return is_valid;
 }
 

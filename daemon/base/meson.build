@@ -4,11 +4,17 @@ error_dep = declare_dependency(link_with: error_lib, include_directories: includ
 
 base_sources = files(
   'address_types.c',
+  'analysis_format.c',
   'analysis_options.c',
+  'analysis_params.c',
   'analysis_spec.c',
   'analysis_table.c',
   'analysis_types.c',
   'float_text.c',
+  'analysis_work.c',
+  'correction.c',
+  'correction_line.c',
+  'frequency_axis.c',
   'ini.c',
   'json.c',
   'log.c',
@@ -20,7 +26,9 @@ base_sources = files(
   'settings_print.c',
   'settings_table.c',
   'text.c',
+  'text_file.c',
   'units.c',
+  'weighting.c',
 )
 base_uses = [error_dep, jansson, libm, threads]
 base_lib = static_library('base', base_sources, dependencies: base_uses)

@@ -213,6 +213,20 @@ const struct option_type option_rate = {
     .describe = describe_rate,
 };
 
+static bool parse_frequency(const struct option_row *option, struct option_input *input,
+                            void *member)
+{
+    static const struct unit units[] = {{"", 1}, {"Hz", 1}, {"k", 1e3}, {"kHz", 1e3}, {0}};
+    return parse_in_range(option, input, units, member);
+}
+
+const struct option_type option_frequency = {
+    .size = sizeof(double),
+    .parse = parse_frequency,
+    .print = print_number,
+    .describe = describe_rate,
+};
+
 static bool parse_duration(const struct option_row *option, struct option_input *input,
                            void *member)
 {
@@ -302,4 +316,28 @@ const struct option_type option_folder = {
     .print = print_folder,
     .clear = clear_folder,
     .allowed = "auto, none, or the path of a folder",
+};
+
+static bool parse_file(const struct option_row *option, struct option_input *input, void *member)
+{
+    (void)option;
+    char **path = member;
+    bool is_none = text_same_word(input->text, "none");
+    *path = is_none ? strdup("") : path_absolute(input->text, input->folder);
+    return *path || option_hint(input, "%s", strerror(errno));
+}
+
+static void print_file(const struct option_row *option, const void *member, FILE *output)
+{
+    (void)option;
+    const char *path = *(char *const *)member;
+    fputs(*path ? path : "none", output);
+}
+
+const struct option_type option_file = {
+    .size = sizeof(char *),
+    .parse = parse_file,
+    .print = print_file,
+    .clear = clear_name,
+    .allowed = "none, or the path of a file",
 };

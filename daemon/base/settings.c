@@ -44,6 +44,21 @@ static struct analysis_options *overlay_analysis(const struct analysis_options *
     return options;
 }
 
+/* A NULL `path` keeps the correction that `options` inherited. */
+static bool load_correction(const struct settings_draft *draft, const struct draft_section *section,
+                            const char *path, struct analysis_options *options,
+                            spectrad_error *error)
+{
+    if (!path)
+        return true;
+    const struct correction *correction = *path ? correction_read(path, error) : NULL;
+    if (*path && !correction)
+        return settings_draft_blame(draft, draft_section_find(section, "correction"), error);
+    analysis_options_set_correction(options, correction);
+    correction_unref(&correction);
+    return true;
+}
+
 /* Of the options that disagree, the one set last is most likely the mistake. */
 static const struct assignment *latest_of(const struct settings_draft *draft,
                                           const struct draft_section *section,
@@ -111,7 +126,8 @@ static bool fill_source(const struct settings_draft *draft, const struct draft_s
     if (!source->name)
         return fail_memory(error);
     source->analysis = overlay_analysis(settings->analysis, section, error);
-    if (!source->analysis || !fill_keys(draft, section, source, error))
+    if (!source->analysis || !fill_keys(draft, section, source, error) ||
+        !load_correction(draft, section, source->correction_path, source->analysis, error))
         return false;
     if (source->input.kind == INPUT_PIPE && !check_pipe(settings, source, error))
         return settings_draft_blame(draft, draft_section_find(section, "input"), error);
@@ -153,6 +169,7 @@ static bool fill_settings(const struct settings_draft *draft, struct settings *s
     const struct draft_section *analysis = &draft->sections[SECTION_ANALYSIS];
     settings->analysis = overlay_analysis(NULL, analysis, error);
     return settings->analysis && check_listener(draft, &settings->server, error) &&
+           load_correction(draft, analysis, settings->correction_path, settings->analysis, error) &&
            check_analysis(draft, analysis, settings->analysis, (struct signal_format){0}, error) &&
            fill_sources(draft, settings, error);
 }

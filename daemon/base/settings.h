@@ -57,6 +57,7 @@ struct source_settings {
     uint64_t channels; /* 0: the input's own */
     spectrad_sample_format sample_format;
     bool loop;
+    char *correction_path;             /* NULL: as [analysis] says; empty: none */
     struct analysis_options *analysis; /* [analysis], with this section's options laid over it */
 };
 
@@ -65,6 +66,7 @@ struct settings {
     struct server_settings server;
     struct compute_settings compute;
     struct limit_settings limits;
+    char *correction_path; /* of [analysis]; NULL or empty: none */
     struct analysis_options *analysis;
     struct source_settings *sources; /* in the file's order; at least one */
     size_t source_count;

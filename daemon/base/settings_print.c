@@ -87,7 +87,8 @@ void settings_print_help(FILE *output)
     for (size_t id = 0; id < SECTION_KIND_COUNT; id++) {
         const char *note = id == SECTION_SOURCE ? ".NAME], and any key of [analysis" : "";
         fprintf(output, "\n[%s%s]\n", section_kinds[id].name, note);
-        option_table_print_help(id == SECTION_ANALYSIS ? &analysis_table : &section_kinds[id].keys,
-                                output);
+        option_table_print_help(&section_kinds[id].keys, output);
+        if (id == SECTION_ANALYSIS)
+            option_table_print_help(&analysis_table, output);
     }
 }

@@ -73,6 +73,11 @@ static const struct option_row limit_keys[] = {
      .minimum = 1e6, .maximum = 86400e9},
 };
 
+static const struct option_row analysis_keys[] = {
+    {"correction", &option_file, SETTING(correction_path), .unset = "none",
+     .help = "A microphone's calibration file, for every source and for analysed files"},
+};
+
 static const struct option_row source_keys[] = {
     {"input", &option_input_address, SOURCE(input), "device:default",
      .help = "Where the sound comes from"},
@@ -84,6 +89,8 @@ static const struct option_row source_keys[] = {
      .help = "A pipe's little-endian samples", .words = sample_format_names},
     {"loop", &option_flag, SOURCE(loop), "true",
      .help = "Play a file again when it ends"},
+    {"correction", &option_file, SOURCE(correction_path), .unset = "that of [analysis]",
+     .help = "The microphone's calibration file, subtracted from every spectrum"},
 };
 /* clang-format on */
 
@@ -91,6 +98,6 @@ const struct section_kind section_kinds[SECTION_KIND_COUNT] = {
     [SECTION_SERVER] = {"server", {server_keys, COUNT_OF(server_keys)}, false},
     [SECTION_COMPUTE] = {"compute", {compute_keys, COUNT_OF(compute_keys)}, false},
     [SECTION_LIMITS] = {"limits", {limit_keys, COUNT_OF(limit_keys)}, false},
-    [SECTION_ANALYSIS] = {"analysis", {NULL, 0}, true},
+    [SECTION_ANALYSIS] = {"analysis", {analysis_keys, COUNT_OF(analysis_keys)}, true},
     [SECTION_SOURCE] = {"source", {source_keys, COUNT_OF(source_keys)}, true},
 };

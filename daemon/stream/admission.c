@@ -65,8 +65,9 @@ static bool check_sizes(const struct analysis_spec *spec, const struct settings 
     if (frame_bytes > MAX_FRAME_BYTES)
         return fail(error, SPECTRAD_ERROR_LIMIT,
                     "one frame would take %" PRIu64 " bytes, and the limit is 64 MiB; select "
-                    "fewer channels or use a smaller fft_size",
-                    frame_bytes);
+                    "fewer channels, or use %s",
+                    frame_bytes,
+                    spec->axis.scale == SCALE_BINS ? "a smaller fft_size" : "fewer bands");
 
     uint64_t longest_window = source_capacity(source) / 2;
     if (spec->stft.window_size > longest_window)
@@ -77,6 +78,9 @@ static bool check_sizes(const struct analysis_spec *spec, const struct settings 
 
     uint64_t bytes =
         MEMORY_SHARE * (spec->stft.window_size * spec_sample_bytes(spec) + frame_bytes);
+    /* An average is kept for every bin, however few values are sent. */
+    if (spec->average_ns > 0)
+        bytes += (uint64_t)spec->channels * (spec->axis.last_bin + 1) * sizeof(float);
     if (bytes > settings->compute.memory_bytes)
         return fail(error, SPECTRAD_ERROR_LIMIT,
                     "this analysis needs more than %" PRIu64 " bytes, and compute.memory allows "

@@ -33,14 +33,24 @@ static uint64_t expected_windows(const struct planner *planner, const struct ana
     return (uint64_t)fmax(1, fmin(windows, FIRST_PLAN_MAX_COST / analysis->window_cost));
 }
 
-static void make_plan(struct planner *planner, struct analysis *analysis)
+static spectrad_stft *create_stft(const struct planner *planner, const struct analysis *analysis,
+                                  spectrad_error *error)
 {
-    spectrad_stft_params params = analysis->spec.stft;
+    spectrad_stft_params params;
+    if (!analysis_params_make(&params, &analysis->spec, error))
+        return NULL;
+    /* The average counts in frames, so it keeps to the true hop. */
     params.hop_samples = analysis_packed_hop(analysis);
     params.expected_frames = expected_windows(planner, analysis);
+    spectrad_stft *stft = spectrad_stft_create(planner->engine, &params, error);
+    analysis_params_clear(&params);
+    return stft;
+}
 
+static void make_plan(struct planner *planner, struct analysis *analysis)
+{
     spectrad_error error;
-    spectrad_stft *stft = spectrad_stft_create(planner->engine, &params, &error);
+    spectrad_stft *stft = create_stft(planner, analysis, &error);
     if (!stft) {
         if (error.code == SPECTRAD_ERROR_LIMIT)
             fail_within(&error, "this analysis does not fit in compute.memory or the device");

@@ -18,6 +18,13 @@ AMPLITUDE_TOLERANCE = 1e-6
 DB_TOLERANCE = 1e-4
 LOWEST_DB = -200.0
 SECONDS = {"us": Fraction(1, 10**6), "ms": Fraction(1, 1000), "s": 1, "min": 60, "h": 3600}
+ON_EDGE = 1e-12  # Relative: rounding must not move a bin off the edge that it lies on.
+PREFERRED = [1, 1.25, 1.6, 2, 2.5, 3.15, 4, 5, 6.3, 8]
+WARPS = {
+    "linear": (lambda hz: hz, lambda hz: hz),
+    "log": (np.log2, np.exp2),
+    "mel": (lambda hz: 2595 * np.log10(1 + hz / 700), lambda mel: 700 * (10 ** (mel / 2595) - 1)),
+}
 
 
 def window_of(name, size):
@@ -59,9 +66,101 @@ def one_sided_factors(fft_size):
     return np.where((bins == 0) | (2 * bins == fft_size), 1.0, 2.0)
 
 
-def merge_frames(power, group, merge):
-    groups = power[:len(power) // group * group].reshape(-1, group, *power.shape[1:])
-    return {"max": np.max, "mean": np.mean}[merge](groups, axis=1)
+def merge_frames(power, group, merge, whole_groups=True):
+    reduce = {"max": np.max, "mean": np.mean}[merge]
+    whole = len(power) // group * group
+    merged = reduce(power[:whole].reshape(-1, group, *power.shape[1:]), axis=1)
+    if whole_groups or whole == len(power):
+        return merged
+    return np.concatenate([merged, reduce(power[whole:], axis=0, keepdims=True)])
+
+
+def seconds_of(value):
+    number, suffix = re.fullmatch(r"([\d.]+) *(\D*)", str(value)).groups()
+    return float(Fraction(number) * SECONDS[suffix or "s"])
+
+
+def weighting_db(weighting, hz):
+    """From the defining equations of IEC 61672-1, annex E, and 0 dB at 1 kHz."""
+    hz = np.asarray(hz, float)
+    if weighting.lower() == "z":
+        return np.zeros(hz.shape)
+    c, d = (10**1.5 * 10**3.9) ** 2, math.sqrt(0.5)
+    b = (1000**2 + c / 1000**2 - d * (10**3 + 10**7.8)) / (1 - d)
+    poles = list(np.sqrt(np.roots([1, b, c]))) * 2
+    if weighting.lower() == "a":
+        poles += [(3 + sign * math.sqrt(5)) / 2 * 10**2.45 for sign in (-1, 1)]
+    _, response = scipy.signal.freqs_zpk([0] * (len(poles) - 2), -np.array(poles), 1,
+                                         np.append(hz, 1000))
+    with np.errstate(divide="ignore"):
+        return 20 * np.log10(np.abs(response[:-1] / response[-1])).reshape(hz.shape)
+
+
+def correction_db(points, hz):
+    """`points` are pairs of Hz and dB."""
+    if points is None:
+        return np.zeros(np.shape(hz))
+    known_hz, known_db = np.transpose(points)
+    return np.interp(np.log(np.maximum(hz, known_hz[0])), np.log(known_hz), known_db)
+
+
+def run_average(power, alpha):
+    if len(power) == 0:
+        return power
+    return scipy.signal.lfilter([alpha], [1, alpha - 1], power, axis=0,
+                                zi=(1 - alpha) * power[:1])[0]
+
+
+def nominal_hz(centre_hz, per_octave):
+    """The label of IEC 61260-1, annex E."""
+    if per_octave <= 3:
+        decade, step = divmod(round(10 * math.log10(centre_hz)), 10)
+        return float(f"{PREFERRED[step]}e{decade}")
+    return float(f"{centre_hz:.{3 if f'{centre_hz:e}'[0] < '5' else 2}g}")
+
+
+def is_within(hz, low, high):
+    return (hz >= low * (1 - ON_EDGE)) & (hz <= high * (1 + ON_EDGE))
+
+
+def octave_bands(bin_hz, per_octave, fmin, fmax):
+    """The centres, and how much of each bin each band holds."""
+    steps = np.arange(-40 * per_octave, 20 * per_octave) + (0 if per_octave % 2 else 0.5)
+    centres = 1000 * 10 ** (0.3 * steps / per_octave)
+    labels = np.array([nominal_hz(centre, per_octave) for centre in centres])
+    centres = centres[is_within(centres, fmin, fmax) | is_within(labels, fmin, fmax)]
+    half_band, width = 10 ** (0.15 / per_octave), bin_hz[1]
+    overlap = (np.minimum(centres[:, None] * half_band, bin_hz + width / 2)
+               - np.maximum(centres[:, None] / half_band, bin_hz - width / 2))
+    return centres, np.maximum(overlap, 0) / width
+
+
+def equal_bands(bin_hz, scale, count, fmin, fmax):
+    """The centres, and the bins of each band."""
+    forth, back = WARPS[scale]
+    marks = back(np.linspace(forth(fmin), forth(fmax), 2 * count + 1))
+    edges, centres = marks[::2], marks[1::2]
+    band_of_bin = np.searchsorted(edges[1:-1] * (1 - ON_EDGE), bin_hz, side="right")
+    band_of_bin[~is_within(bin_hz, fmin, fmax)] = -1
+    nearest = np.minimum(np.floor(centres / bin_hz[1] * (1 + ON_EDGE) + 0.5), len(bin_hz) - 1)
+    members = [np.flatnonzero(band_of_bin == band) for band in range(count)]
+    return centres, [bins if len(bins) else [int(near)] for bins, near in zip(members, nearest)]
+
+
+def frequency_axis(bin_hz, scale, count, fmin, fmax, merge, noise_bandwidth):
+    """The values' frequencies, and a function from the bins' power to the values'."""
+    if scale == "bins":
+        kept = is_within(bin_hz, fmin, fmax)
+        return bin_hz[kept], lambda power: power[..., kept]
+    if scale != "linear" and scale != "mel":
+        fmin = fmin or bin_hz[1]
+    if scale.startswith("octave"):
+        centres, shares = octave_bands(bin_hz, int(scale.partition(":")[2]), fmin, fmax)
+        return centres, lambda power: power @ shares.T / noise_bandwidth
+    centres, members = equal_bands(bin_hz, scale, count, fmin, fmax)
+    reduce = {"max": np.max, "mean": np.mean}[merge]
+    return centres, lambda power: np.stack([reduce(power[..., bins], axis=-1) for bins in members],
+                                           axis=-1)
 
 
 def to_db(power, shift_db=0.0):
@@ -82,6 +181,7 @@ class Expected:
     lowest: np.ndarray = None
     highest: np.ndarray = None
     radius: np.ndarray = None  # In place of the bounds, for complex values.
+    frequencies: np.ndarray = None
 
     def __len__(self):
         return len(self.values)
@@ -120,9 +220,13 @@ class Expected:
 
 def analyse(samples, rate, *, window="hann", window_size=2048, hop="25%", fft_size=None,
             select="all", unit="dbfs", fps=0, merge=None, encoding="f32", floor=-120, ceiling=0,
-            backlog=None, source=None):
+            weighting="z", offset=0, average=0, scale="bins", bands=512, fmin=0, fmax=math.inf,
+            correction=None, width=None, whole_groups=True, mean_spectrum=False, backlog=None,
+            source=None):
     """What a stream with these options makes of the samples, which have full scale 1.
 
+    `correction` is pairs of Hz and dB. For a job, `width` merges further, `whole_groups=False`
+    keeps the short last group of `fps`, and `mean_spectrum` takes the mean power before the bands.
     `backlog` and `source` change nothing; with them, one dict serves the client and the reference.
     """
     samples = np.nan_to_num(np.asarray(samples, np.float64), nan=0, posinf=0, neginf=0)
@@ -137,20 +241,37 @@ def analyse(samples, rate, *, window="hann", window_size=2048, hop="25%", fft_si
     gain = sides / abs(weights.sum())
     amplitude = gain * np.abs(spectra)
     error = AMPLITUDE_TOLERANCE * amplitude.max(axis=2, keepdims=True)
-    if unit == "complex":
-        return Expected(spectra, hop, radius=error / gain)
-
     fps = Fraction(str(fps))
-    group = math.ceil(Fraction(rate) / (hop * fps)) if fps else 1
-    merge = merge or ("mean" if unit == "psd" else "max")
-    scale = sides / (gain**2 * rate * np.sum(weights**2)) if unit == "psd" else 1
+    group = math.ceil(Fraction(rate) / (hop * fps)) if fps and not mean_spectrum else 1
+    merge = merge or ("mean" if unit == "psd" or scale.startswith("octave") else "max")
+    bin_hz = np.arange(len(sides)) * rate / fft_size
+    frequencies, to_bands = frequency_axis(
+        bin_hz, "bins" if unit == "complex" else scale, int(bands), float(fmin),
+        min(float(fmax), rate / 2), merge, fft_size * np.sum(weights**2) / weights.sum() ** 2)
+    if unit == "complex":
+        return Expected(to_bands(spectra), hop, radius=to_bands(error / gain),
+                        frequencies=frequencies)
+
+    gain_db = weighting_db(weighting, bin_hz) + float(offset) - correction_db(correction, bin_hz)
+    factors = 10 ** (gain_db / 10)
+    if unit == "psd":
+        factors *= sides / (gain**2 * rate * np.sum(weights**2))
+    if width:
+        frames = len(spectra) // group if whole_groups else math.ceil(len(spectra) / group)
+        amplitude, error = amplitude[:frames * group], error[:frames * group]
+        group, whole_groups = group * math.ceil(frames / int(width)), False
 
     def finish(direction):
-        power = scale * np.maximum(amplitude + direction * error, 0) ** 2
-        power = merge_frames(power, group, merge)
+        power = factors * np.maximum(amplitude + direction * error, 0) ** 2
+        if mean_spectrum:
+            power = power.mean(axis=0, keepdims=True)
+        elif seconds_of(average):
+            power = run_average(power, -math.expm1(-hop / (rate * seconds_of(average))))
+        power = merge_frames(to_bands(power), group, merge, whole_groups)
         if unit == "amplitude":
             return np.sqrt(power)
         db = to_db(power, direction * DB_TOLERANCE)
         return to_u8(db, float(floor), float(ceiling)) if encoding == "u8" else db
 
-    return Expected(finish(0), group * hop, lowest=finish(-1), highest=finish(1))
+    return Expected(finish(0), group * hop, lowest=finish(-1), highest=finish(1),
+                    frequencies=frequencies)

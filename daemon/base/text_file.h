@@ -1,0 +1,20 @@
+/* Text files as people save them: UTF-8 or UTF-16, with or without a mark, with any line ends. */
+#pragma once
+
+#include "spectrad.h"
+
+struct file_bytes {
+    char *bytes;
+    size_t length;
+};
+
+/* Reads a whole file, which errors call `noun`. Free the bytes, after a failure too. */
+bool text_file_read(const char *path, const char *noun, struct file_bytes *file,
+                    spectrad_error *error);
+
+/* `text` is UTF-8 with no line end, may be changed, and is valid during the call only. */
+typedef bool line_visitor(void *user, unsigned line, char *text, spectrad_error *error);
+
+/* Errors, the visitor's too, begin "NAME:LINE: ". */
+bool text_file_visit(const void *bytes, size_t length, const char *name, line_visitor *visit,
+                     void *user, spectrad_error *error);

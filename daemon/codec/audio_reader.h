@@ -16,8 +16,8 @@ struct audio_reader *audio_reader_open_stream(FILE *file, const char *name, spec
 
 void audio_reader_close(struct audio_reader **handle);
 
-/* Samples come interleaved, in the file's own format where the engine has it, else as s16 where
- * that loses nothing, else as f32. NaN and infinity are passed on. */
+/* Samples come interleaved, as s16 where that loses nothing, as s24 or s32 where the file
+ * stores just that, and else as f32. NaN and infinity are passed on. */
 struct signal_format audio_reader_format(const struct audio_reader *reader);
 
 /* The exact number of samples a channel; the position stays. It may read the whole file once.

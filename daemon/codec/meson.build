@@ -25,6 +25,7 @@ codec_needs = [
   engine_dep,
   libm,
   dependency('sndfile'),
+  dependency('libmpg123', version: '>=1.27'),
   dependency('libpng'),
   dependency('zlib'),
   dependency('libjpeg'),
@@ -32,7 +33,11 @@ codec_needs = [
 ]
 codec_lib = static_library(
   'codec',
+  'audio_layout.c',
+  'audio_mp3.c',
   'audio_reader.c',
+  'audio_sndfile.c',
+  'byte_view.c',
   'axis.c',
   'canvas.c',
   'colour_map.c',

@@ -4,7 +4,7 @@
 packages_for_build() {
     echo gcc g++ libc6-dev meson ninja-build pkg-config \
         libvulkan-dev glslang-dev glslang-tools spirv-tools mesa-vulkan-drivers \
-        portaudio19-dev libasound2-dev libasound2-plugins libsndfile1-dev \
+        portaudio19-dev libasound2-dev libasound2-plugins libsndfile1-dev libmpg123-dev \
         libwebsockets-dev libjansson-dev libfftw3-dev \
         libpng-dev zlib1g-dev libjpeg-dev libexif-dev libstb-dev fonts-dejavu-core
     # Left to itself, apt satisfies PortAudio with JACK 1, and removes JACK 2 and its users for it.
@@ -15,7 +15,7 @@ packages_for_test() {
     echo libcmocka-dev vulkan-validationlayers \
         python3-pytest python3-pytest-timeout python3-pytest-xdist \
         python3-numpy python3-scipy python3-pil python3-aiohttp python3-websockets \
-        pulseaudio-utils imagemagick
+        pulseaudio-utils imagemagick lame
     # PulseAudio's server would displace a desktop's PipeWire. Without it, capture tests skip.
     is_installed pipewire-pulse || echo pulseaudio
     if ! have "${CHROMIUM:-chromium}" && ! have chromium-browser && ! have google-chrome; then
@@ -43,8 +43,8 @@ needs_for_build() {
   the Vulkan loader and headers, and a driver (Mesa's lavapipe serves where there is no GPU)
   glslang and SPIRV-Tools: programs, libraries and headers
   VkFFT 1.3.4, or git and the internet for Meson to fetch it
-  with their headers: PortAudio, ALSA, libsndfile, libwebsockets, jansson, libpng, zlib,
-    libjpeg-turbo and libexif
+  with their headers: PortAudio, ALSA, libsndfile, libmpg123, libwebsockets, jansson, libpng,
+    zlib, libjpeg-turbo and libexif
   for figures, stb_truetype and the font DejaVu Sans (-Dfont=PATH if Meson does not find it)
   for the CPU back end, FFTW in single and double precision, with its header
 END
@@ -52,7 +52,7 @@ END
 
 needs_for_test() {
     cat <<'END'
-  cmocka, the Vulkan validation layers, PulseAudio, ImageMagick, Chromium, and Node.js 18 with npm
+  cmocka, the Vulkan validation layers, PulseAudio, ImageMagick, LAME, Chromium, Node.js 18 and npm
   for Python: pytest, pytest-timeout, pytest-xdist, NumPy, SciPy, Pillow, aiohttp and websockets
 END
 }

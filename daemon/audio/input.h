@@ -1,9 +1,10 @@
 /* What an input implements, and what its source offers it in return. Private to this layer. */
 #pragma once
 
+#include "audio/retention.h"
 #include "audio/ring.h"
 #include "audio/source.h"
-#include "audio/timeline.h"
+#include "audio/time_log.h"
 #include "base/clock.h"
 
 #include <pthread.h>
@@ -38,9 +39,9 @@ struct source {
 
     /* Written once, before `has_format`. */
     struct signal_format format;
-    size_t sample_bytes;    /* of all channels */
-    uint64_t capacity;      /* samples that stay readable, even while a piece is written */
-    uint64_t piece_samples; /* the most that one claim takes */
+    size_t sample_bytes;        /* of all channels */
+    struct retention retention; /* these stay readable, even while a piece is written */
+    uint64_t piece_samples;     /* the most that one claim takes */
     struct ring *ring;
     atomic_bool has_format;
 
@@ -51,7 +52,7 @@ struct source {
     _Atomic uint64_t sleeps_until; /* the sample at which a player wakes by itself; else 0 */
 
     pthread_mutex_t lock; /* guards the rest; the audio callback never takes it */
-    struct timeline timeline;
+    struct time_log times;
     struct source_gap gaps[SOURCE_GAPS_KEPT]; /* the newest, in a circle */
     uint64_t gap_count;
     uint64_t hold;

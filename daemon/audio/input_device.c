@@ -20,11 +20,12 @@
 /* A format that was refused will be again, and each time PortAudio prints lines of its own. */
 #define UNSUPPORTED_RETRY_NS (60 * NS_PER_S)
 #define STEER_EVERY_NS NS_PER_S
+#define MEMORY_AHEAD_S 1.0
 
 struct device_input {
     struct source *source;
     struct capture *capture;
-    int64_t retry_ns;
+    int64_t retry_ns, gap_steered_ns;
     /* When and where the sound broke off; 0 until there has been some. */
     int64_t lost_ns;
     uint64_t lost_sample;
@@ -72,7 +73,13 @@ static void extend_gap(struct device_input *input)
         return;
     struct source *source = input->source;
     double away_s = (double)(now_ns() - input->lost_ns) / NS_PER_S;
-    source_publish_gap(source, input->lost_sample + (uint64_t)(away_s * source->format.rate_hz));
+    uint64_t end = input->lost_sample + (uint64_t)(away_s * source->format.rate_hz);
+    source_publish_gap(source, end);
+    /* Silence comes at the nominal rate, so the slope that suited the device would drift. */
+    if (end == ring_end(source->ring) && now_ns() - input->gap_steered_ns > STEER_EVERY_NS) {
+        source_steer_time(source, end, (double)unix_ns() / NS_PER_S);
+        input->gap_steered_ns = now_ns();
+    }
 }
 
 /* Once the source has a format, the device is always asked for that one. */
@@ -173,6 +180,7 @@ static void watch_capture(struct device_input *input, spectrad_error *cause)
             steered_ns = heard_ns;
             input->retry_ns = FIRST_RETRY_NS;
         }
+        ring_take_memory_ahead(source->ring, (uint64_t)(MEMORY_AHEAD_S * source->format.rate_hz));
         source_wait(source, -1, TICK_NS);
     }
     fail(cause, SPECTRAD_ERROR_SYSTEM, "%s %s", source->settings.input.text,

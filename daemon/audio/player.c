@@ -21,7 +21,7 @@ static uint64_t repeat_loop(const struct player *player, struct ring_span room)
 {
     struct source *source = player->source;
     uint64_t end = ring_end(source->ring);
-    uint64_t passes_kept = MIN(end, source->capacity) / player->loop_length;
+    uint64_t passes_kept = MIN(end, source->retention.ring_samples) / player->loop_length;
     uint64_t passes_wanted = divide_up(room.count, player->loop_length);
     uint64_t distance = MIN(passes_kept, passes_wanted) * player->loop_length;
     uint64_t count = MIN(room.count, distance);
@@ -41,7 +41,7 @@ static uint64_t next_samples(struct player *player, struct ring_span room)
     if (end == player->pass_first)
         return 0;
     player->pass_first = end;
-    if (end <= player->source->capacity) {
+    if (end <= player->source->retention.ring_samples) {
         player->loop_length = end;
         return repeat_loop(player, room);
     }

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #if defined(__has_feature)
 #if __has_feature(thread_sanitizer)
@@ -25,6 +26,11 @@ void AnnotateIgnoreReadsEnd(const char *file, int line);
 #define BEGIN_TENTATIVE_READS() ((void)0)
 #define END_TENTATIVE_READS() ((void)0)
 #endif
+
+/* Huge pages make a long history quicker to fill and to read. A ring begins with small ones, so
+ * that a source with little to say takes little. */
+#define HUGE_PAGES_FROM_BYTES (32 * MIB)
+#define SMALL_PAGES_BYTES (4 * MIB)
 
 struct ring {
     uint8_t *bytes;
@@ -51,6 +57,9 @@ struct ring *ring_create(uint64_t slots, size_t sample_bytes, spectrad_error *er
         free(ring);
         return NULL;
     }
+    size_t bytes = slots * sample_bytes;
+    if (bytes >= HUGE_PAGES_FROM_BYTES) /* a refusal costs only speed */
+        madvise(ring->bytes + SMALL_PAGES_BYTES, bytes - SMALL_PAGES_BYTES, MADV_HUGEPAGE);
     return ring;
 }
 
@@ -60,6 +69,17 @@ void ring_destroy(struct ring **ring)
         munmap((*ring)->bytes, (*ring)->slots * (*ring)->sample_bytes);
     free(*ring);
     *ring = NULL;
+}
+
+void ring_take_memory_ahead(struct ring *ring, uint64_t count)
+{
+    uint64_t end = ring->end;
+    if (end >= ring->slots)
+        return;
+    size_t from = end * ring->sample_bytes;
+    from -= from % (size_t)sysconf(_SC_PAGESIZE);
+    size_t to = MIN(end + count, ring->slots) * ring->sample_bytes;
+    madvise(ring->bytes + from, to - from, MADV_POPULATE_WRITE); /* from Linux 5.14 */
 }
 
 static uint64_t oldest_given(const struct ring *ring, uint64_t claimed)

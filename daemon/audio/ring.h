@@ -1,6 +1,6 @@
 /* The newest samples of a signal, for one writer and any number of readers, without a lock.
  * The writer never waits: a reader copies first, and then learns whether it was overtaken.
- * All but create and destroy are safe on the audio thread. */
+ * Whatever does not take or give back memory is safe on the audio thread. */
 #pragma once
 
 #include "spectrad.h"
@@ -10,6 +10,10 @@ struct ring;
 /* A sample covers all channels. Memory is taken from the system as the ring fills. */
 struct ring *ring_create(uint64_t slots, size_t sample_bytes, spectrad_error *error);
 void ring_destroy(struct ring **ring);
+
+/* Takes the memory for the next `count` samples now, on any thread. The system may need
+ * milliseconds to find a huge page, which the audio thread does not have. */
+void ring_take_memory_ahead(struct ring *ring, uint64_t count);
 
 uint64_t ring_oldest(const struct ring *ring); /* the first sample that can be read */
 uint64_t ring_end(const struct ring *ring);    /* the number of the next one */

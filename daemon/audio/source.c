@@ -45,6 +45,7 @@ static void unref(struct source *source)
     if (--source->references > 0)
         return;
     ring_destroy(&source->ring);
+    time_log_clear(&source->times);
     if (source->nudge_fd >= 0)
         close(source->nudge_fd);
     pthread_mutex_destroy(&source->lock);
@@ -147,6 +148,8 @@ struct source_status source_status(const struct source *source)
     if (status.has_format) {
         status.format = source->format;
         status.samples = ring_end(source->ring);
+        status.history_samples = source->retention.history_samples;
+        status.oldest_sample = status.samples - MIN(status.samples, status.history_samples);
     }
     status.overruns = source->overruns;
     status.invalid_samples = source->invalid_samples;
@@ -155,12 +158,15 @@ struct source_status source_status(const struct source *source)
 
 uint64_t source_capacity(const struct source *source)
 {
-    return source->capacity;
+    return source->retention.live_samples;
 }
 
 uint64_t source_oldest(const struct source *source)
 {
-    return ring_oldest(source->ring);
+    uint64_t end = ring_end(source->ring);
+    uint64_t overwritten = ring_oldest(source->ring);
+    uint64_t too_late = end - MIN(end, source->retention.live_samples + source->piece_samples);
+    return MAX(overwritten, too_late);
 }
 
 bool source_read(const struct source *source, uint64_t first, uint64_t count, void *destination)
@@ -177,9 +183,17 @@ static pthread_mutex_t *lock_of(const struct source *source)
 double source_time(const struct source *source, uint64_t sample)
 {
     pthread_mutex_lock(lock_of(source));
-    double time_s = timeline_time(&source->timeline, sample);
+    double time_s = time_log_time(&source->times, sample);
     pthread_mutex_unlock(lock_of(source));
     return time_s;
+}
+
+double source_sample_at(const struct source *source, double time_s)
+{
+    pthread_mutex_lock(lock_of(source));
+    double sample = time_log_sample(&source->times, time_s);
+    pthread_mutex_unlock(lock_of(source));
+    return sample;
 }
 
 bool source_next_gap(const struct source *source, uint64_t sample, struct source_gap *gap)
@@ -214,7 +228,7 @@ bool source_can_be_held(const struct source *source)
 uint64_t source_hold(struct source *source, uint64_t first)
 {
     pthread_mutex_lock(&source->lock);
-    uint64_t oldest = source->has_format ? ring_oldest(source->ring) : 0;
+    uint64_t oldest = source->has_format ? source_oldest(source) : 0;
     uint64_t kept = MAX(first, oldest);
     bool frees_writer = source->writer_is_held && kept > source->hold;
     source->hold = kept;

@@ -1,4 +1,5 @@
-/* A source: one input, on a thread of its own, writing into a ring that the analysis reads.
+/* A source: one input, on a thread of its own, writing into a ring. The analysis reads its
+ * newest samples, and jobs read it as the source's history.
  * Samples are numbered from the source's first; one number covers all channels.
  * Any thread may call these functions, unless they say otherwise. */
 #pragma once
@@ -14,7 +15,9 @@ struct source_status {
     const char *input;       /* as shown to users; "demo" if that stands in for a missing device */
     bool has_format;         /* once true, `format` never changes */
     struct signal_format format;
-    uint64_t samples; /* the number of the next sample */
+    uint64_t samples;         /* the number of the next sample */
+    uint64_t oldest_sample;   /* of the history; the ring keeps a little more, for slow readers */
+    uint64_t history_samples; /* when it is full */
     uint64_t overruns;
     uint64_t invalid_samples; /* NaN or infinite, and stored as 0 */
 };
@@ -52,10 +55,10 @@ struct source_status source_status(const struct source *source);
 
 /* The rest needs `has_format`. */
 
-/* How many samples the ring keeps; a window must fit in half of that. */
+/* How far the live analysis may lag, in samples; a window must fit in half of that. */
 uint64_t source_capacity(const struct source *source);
 
-/* The first sample that can still be read. */
+/* The first sample that the live analysis may still take. */
 uint64_t source_oldest(const struct source *source);
 
 /* Copies samples as they are stored. False if some were overwritten before or during the copy. */
@@ -63,6 +66,9 @@ bool source_read(const struct source *source, uint64_t first, uint64_t count, vo
 
 /* The Unix time of a sample, in seconds. */
 double source_time(const struct source *source, uint64_t sample);
+
+/* The number of the sample nearest to a Unix time. It may be negative, or yet to come. */
+double source_sample_at(const struct source *source, double time_s);
 
 /* Samples that the input did not deliver while it was away, and that read as silence. */
 struct source_gap {

@@ -14,10 +14,6 @@
 #define MAX_RATE_HZ 100e6
 #define MAX_CHANNELS 16384
 
-#define STALL_S 20.0 /* the longest that making a plan should keep the analysis from reading */
-#define USUAL_RING_BYTES (256 * MIB)
-#define MAX_RING_BYTES (4 * GIB)
-#define CONFIGURED_WINDOWS_KEPT 4
 #define PIECE_BYTES MIB
 
 static bool check_limits(const struct signal_format *format, spectrad_error *error)
@@ -28,28 +24,6 @@ static bool check_limits(const struct signal_format *format, spectrad_error *err
     if (format->channels < 1 || format->channels > MAX_CHANNELS)
         return fail(error, SPECTRAD_ERROR_LIMIT, "there are %u channels, but must be 1 to %d",
                     format->channels, MAX_CHANNELS);
-    return true;
-}
-
-static bool choose_capacity(struct source *source, spectrad_error *error)
-{
-    struct analysis_spec spec = {0};
-    if (!analysis_spec_resolve(&spec, source->settings.analysis, NULL, &source->format, error))
-        return false;
-    uint32_t window_size = spec.stft.window_size;
-    analysis_spec_clear(&spec);
-
-    uint64_t needed = (uint64_t)CONFIGURED_WINDOWS_KEPT * window_size;
-    if (needed * source->sample_bytes > MAX_RING_BYTES)
-        return fail(error, SPECTRAD_ERROR_LIMIT,
-                    "windows of %u samples on %u channels need a buffer of %.1f GiB, and the most "
-                    "is %.0f GiB; lower window_size or channels",
-                    window_size, source->format.channels,
-                    (double)(needed * source->sample_bytes) / GIB, (double)MAX_RING_BYTES / GIB);
-
-    uint64_t wanted = (uint64_t)fmax(2.0 * SPECTRAD_MAX_FFT_SIZE, STALL_S * source->format.rate_hz);
-    uint64_t affordable = MIN(wanted, USUAL_RING_BYTES / source->sample_bytes);
-    source->capacity = MAX(needed, affordable);
     return true;
 }
 
@@ -65,10 +39,10 @@ bool source_set_format(struct source *source, struct signal_format format, spect
     source->format = format;
     source->sample_bytes = format.channels * spectrad_sample_bytes(format.sample_format);
     source->piece_samples = PIECE_BYTES / source->sample_bytes;
-    if (!choose_capacity(source, error))
+    if (!retention_choose(&source->retention, &source->settings, &format, error))
         return false;
-    source->ring =
-        ring_create(source->capacity + source->piece_samples, source->sample_bytes, error);
+    source->ring = ring_create(source->retention.ring_samples + source->piece_samples,
+                               source->sample_bytes, error);
     if (!source->ring)
         return false;
     source_start_time(source);
@@ -113,15 +87,15 @@ bool source_wait(struct source *source, int fd, int64_t timeout_ns)
 void source_start_time(struct source *source)
 {
     pthread_mutex_lock(&source->lock);
-    source->timeline = (struct timeline){.rate_hz = source->format.rate_hz,
-                                         .anchor_s = (double)unix_ns() / NS_PER_S};
+    source->times.current = (struct timeline){.rate_hz = source->format.rate_hz,
+                                              .anchor_s = (double)unix_ns() / NS_PER_S};
     pthread_mutex_unlock(&source->lock);
 }
 
 void source_steer_time(struct source *source, uint64_t sample, double observed_s)
 {
     pthread_mutex_lock(&source->lock);
-    timeline_steer(&source->timeline, sample, observed_s);
+    time_log_steer(&source->times, sample, observed_s, ring_oldest(source->ring));
     pthread_mutex_unlock(&source->lock);
 }
 
@@ -134,7 +108,8 @@ static uint64_t room_before_hold(const struct source *source)
 {
     uint64_t end = ring_end(source->ring);
     uint64_t held = source->hold < end ? end - source->hold : 0;
-    return source->capacity + source->piece_samples - held;
+    uint64_t lead = source->retention.live_samples + source->piece_samples;
+    return lead - MIN(held, lead);
 }
 
 struct ring_span source_claim_unheld(struct source *source)

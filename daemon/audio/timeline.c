@@ -12,6 +12,12 @@ double timeline_time(const struct timeline *timeline, uint64_t sample)
     return timeline->anchor_s + samples * (1 + timeline->stretch) / timeline->rate_hz;
 }
 
+double timeline_sample(const struct timeline *timeline, double time_s)
+{
+    double samples = (time_s - timeline->anchor_s) * timeline->rate_hz / (1 + timeline->stretch);
+    return (double)timeline->anchor_sample + samples;
+}
+
 void timeline_steer(struct timeline *timeline, uint64_t sample, double observed_s)
 {
     double expected_s = timeline_time(timeline, sample);

@@ -12,6 +12,9 @@ struct timeline {
 
 double timeline_time(const struct timeline *timeline, uint64_t sample);
 
+/* Its inverse, not rounded. */
+double timeline_sample(const struct timeline *timeline, double time_s);
+
 /* Takes the system's word that `sample`, the newest, was at `observed_s`, and bends the line from
  * there towards it. The line jumps only when it is seconds off, as after the clock was set. */
 void timeline_steer(struct timeline *timeline, uint64_t sample, double observed_s);

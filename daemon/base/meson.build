@@ -21,6 +21,7 @@ base_sources = files(
   'option.c',
   'option_types.c',
   'path.c',
+  'rfc3339.c',
   'settings.c',
   'settings_draft.c',
   'settings_print.c',

@@ -129,6 +129,7 @@ static bool fill_source(const struct settings_draft *draft, const struct draft_s
     if (!source->analysis || !fill_keys(draft, section, source, error) ||
         !load_correction(draft, section, source->correction_path, source->analysis, error))
         return false;
+    source->history_is_default = !draft_section_find(section, "history");
     if (source->input.kind == INPUT_PIPE && !check_pipe(settings, source, error))
         return settings_draft_blame(draft, draft_section_find(section, "input"), error);
     struct signal_format known = {0};

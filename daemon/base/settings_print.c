@@ -54,10 +54,13 @@ static bool print_source(const struct settings *settings, const struct source_se
     fprintf(output, "\n[%s.%s]\n", kind->name, source->name);
     for (size_t i = 0; i < kind->keys.count; i++) {
         const struct option_row *option = &kind->keys.rows[i];
-        /* Naming the default input would take away the fallback. */
+        /* Naming these defaults would take away their fallbacks. */
         if (source->may_use_demo && option->offset == offsetof(struct source_settings, input))
             ini_write_entry(output, option->name, "",
                             "device:default, or demo if there is no capture device");
+        else if (source->history_is_default &&
+                 option->offset == offsetof(struct source_settings, history_ns))
+            ini_write_entry(output, option->name, "", "10min, or as much as fits in 256 MiB");
         else if (!print_key(option, source, output))
             return false;
     }

@@ -91,6 +91,8 @@ static const struct option_row source_keys[] = {
      .help = "Play a file again when it ends"},
     {"correction", &option_file, SOURCE(correction_path), .unset = "that of [analysis]",
      .help = "The microphone's calibration file, subtracted from every spectrum"},
+    {"history", &option_duration, SOURCE(history_ns), "10min",
+     .help = "The sound kept in memory; unless set, at most 256 MiB", .maximum = 8760 * 3600e9},
 };
 /* clang-format on */
 

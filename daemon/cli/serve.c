@@ -24,7 +24,8 @@
 #define PLAN_WAIT_NS (500 * NS_PER_MS)
 #define JOB_WAIT_NS (300 * NS_PER_MS)
 
-#define JOB_QUEUE_LENGTH 32
+#define UPLOAD_QUEUE_LENGTH 32
+#define HISTORY_QUEUE_LENGTH 256 /* these hold no files, and viewers that zoom send many */
 
 /* The disk that uploads and answers may hold: so many of the largest upload, and one of the largest
  * answer, which has four complex channels. */
@@ -110,11 +111,14 @@ static bool start_workers(struct daemon *daemon, spectrad_error *error)
     spool_room_init(&daemon->answers, "answers", folder,
                     ANSWER_BYTES_PER_PIXEL * limits->pixels + ANSWER_SPARE_BYTES);
 
-    static const char *const names[LANE_COUNT] = {[LANE_UPLOADS] = "upload-jobs"};
+    static const struct worker_params lanes[LANE_COUNT] = {
+        [LANE_UPLOADS] = {.name = "upload-jobs", .queue_length = UPLOAD_QUEUE_LENGTH},
+        [LANE_HISTORY] = {.name = "history-jobs", .queue_length = HISTORY_QUEUE_LENGTH},
+    };
     for (size_t lane = 0; lane < LANE_COUNT; lane++) {
         const struct worker_params params = {
-            .name = names[lane],
-            .queue_length = JOB_QUEUE_LENGTH,
+            .name = lanes[lane].name,
+            .queue_length = lanes[lane].queue_length,
             .engines = {.open = compute_open,
                         .settings = &daemon->settings->compute,
                         .budget = daemon->budget},

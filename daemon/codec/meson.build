@@ -63,6 +63,7 @@ codec_lib = static_library(
   'tick_series.c',
   'ticks_frequency.c',
   'ticks_time.c',
+  'wav_writer.c',
   colour_map_table,
   link_with: font_lib,
   dependencies: codec_needs,

@@ -37,7 +37,8 @@ struct job_run {
     FILE *parts[JOB_PART_COUNT]; /* seekable, each a whole file from offset 0; NULL if not given */
     FILE *output;                /* need not be seekable; after a failure, discard what it holds */
     struct job_engines *engines;
-    uint64_t max_pixels; /* limits.pixels; 0 for no limit */
+    uint64_t max_pixels;       /* limits.pixels; 0 for no limit */
+    uint64_t max_output_bytes; /* that `output` can take; 0 for no limit */
 
     /* For jobs on sound. */
     const struct settings *settings;
@@ -55,9 +56,13 @@ enum job_header { JOB_HEADER_SAMPLE, JOB_HEADER_TIME, JOB_HEADER_STEP, JOB_HEADE
 
 struct job_result {
     const char *content_type;           /* a literal */
-    bool blames_options;                /* after a failure: the options do not suit the files */
-    atomic_bool is_not_kept;            /* after a failure: the source's history lacks the span */
     char headers[JOB_HEADER_COUNT][32]; /* their values; empty if there is none */
+
+    /* After a failure. */
+    bool blames_options;      /* the options do not suit the files */
+    bool is_forbidden;        /* the sound is private */
+    atomic_bool is_not_kept;  /* the source's history lacks the span */
+    atomic_bool is_overtaken; /* it was overwritten meanwhile, so another run may do better */
 };
 
 /* Blocks until the output is written and flushed. It closes no file. `error` must not be NULL. */

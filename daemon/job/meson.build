@@ -1,5 +1,6 @@
 job_sources = files(
   'array.c',
+  'audio.c',
   'engines.c',
   'frames.c',
   'image.c',
@@ -8,8 +9,10 @@ job_sources = files(
   'image_shape.c',
   'image_transform.c',
   'job.c',
-  'spectrum_layout.c',
+  'recording.c',
   'slots.c',
+  'span.c',
+  'spectrum_layout.c',
   'spool.c',
   'workers.c',
   'workspace.c',

@@ -40,8 +40,8 @@ struct frame_range {
 bool recording_find_frames(const struct recording *recording, uint32_t window_size, uint64_t hop,
                            struct frame_range *frames, spectrad_error *error);
 
-/* Copies samples of the span, interleaved and in their own format. Any threads may call it at once.
- * History is copied in parallel. A file is decoded under a lock, and is quickest when each read
+/* Copies samples of the span, interleaved and in their own format; calls from several threads take
+ * turns. A long read of history is itself shared among threads. A file is quickest when each read
  * begins where the last one ended. Fails if the source has overwritten a sample meanwhile. */
 bool recording_read(struct recording *recording, uint64_t first, uint64_t count, void *destination,
                     spectrad_error *error);

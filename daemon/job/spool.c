@@ -144,12 +144,8 @@ static void free_memory(struct spool *spool)
     spool->capacity = 0;
 }
 
-void spool_destroy(struct spool **handle)
+void spool_empty(struct spool *spool)
 {
-    struct spool *spool = *handle;
-    if (!spool)
-        return;
-    *handle = NULL;
     free_memory(spool);
     if (spool->fd >= 0) {
         close(spool->fd);
@@ -157,7 +153,15 @@ void spool_destroy(struct spool **handle)
         spool->room->disk_bytes.used -= spool->disk_bytes;
     }
     free(spool->writer_buffer);
-    free(spool);
+    *spool = (struct spool){.room = spool->room, .fd = -1};
+}
+
+void spool_destroy(struct spool **spool)
+{
+    if (*spool)
+        spool_empty(*spool);
+    free(*spool);
+    *spool = NULL;
 }
 
 static bool grow_memory(struct spool *spool, uint64_t size)
@@ -253,6 +257,11 @@ const spectrad_error *spool_failure(const struct spool *spool)
 uint64_t spool_size(const struct spool *spool)
 {
     return spool->size;
+}
+
+uint64_t spool_max_size(const struct spool *spool)
+{
+    return spool->room->disk_bytes.limit;
 }
 
 bool spool_read(const struct spool *spool, uint64_t offset, void *data, size_t bytes)

@@ -37,6 +37,9 @@ struct spool;
 struct spool *spool_create(struct spool_room *room, spectrad_error *error);
 void spool_destroy(struct spool **spool);
 
+/* Makes it as new. No FILE may be open on it. */
+void spool_empty(struct spool *spool);
+
 /* A failure is the machine's and may pass: the room or the disk is full. It is final. */
 bool spool_append(struct spool *spool, const void *data, size_t bytes, spectrad_error *error);
 
@@ -44,6 +47,7 @@ bool spool_append(struct spool *spool, const void *data, size_t bytes, spectrad_
 const spectrad_error *spool_failure(const struct spool *spool);
 
 uint64_t spool_size(const struct spool *spool);
+uint64_t spool_max_size(const struct spool *spool); /* if it had its room to itself */
 bool spool_read(const struct spool *spool, uint64_t offset, void *data, size_t bytes);
 
 /* One at a time, and closed before the spool is destroyed. A reader can seek; a writer appends. */

@@ -11,6 +11,8 @@
 /* A ninth of a stream thread's share. Not the lowest, since a job can hold the planners' lock. */
 #define NICENESS 10
 
+#define MOST_TRIES 3
+
 /* How long an idle worker keeps the buffers of its last job. */
 #define KEEP_SLOTS_NS (120 * NS_PER_S)
 
@@ -39,6 +41,7 @@ static void free_task(struct task *task)
     drop_parts(task);
     spool_destroy(&task->answer);
     job_destroy(&task->job);
+    settings_unref(&task->settings);
     free(task);
 }
 
@@ -61,11 +64,14 @@ static bool open_files(struct task *task, struct job_run *run)
     return run->output != NULL;
 }
 
-static void run_task(struct worker *worker, struct task *task)
+static void try_task(struct worker *worker, struct task *task)
 {
     struct job_run run = {
         .engines = &worker->params.engines,
-        .max_pixels = task->max_pixels,
+        .max_pixels = task->settings->limits.pixels,
+        .max_output_bytes = spool_max_size(task->answer),
+        .settings = task->settings,
+        .source = task->source,
         .should_stop = is_abandoned,
         .user = task,
     };
@@ -76,6 +82,17 @@ static void run_task(struct worker *worker, struct task *task)
     for (size_t i = 0; i < JOB_PART_COUNT; i++)
         if (run.parts[i])
             fclose(run.parts[i]);
+}
+
+/* Each try cuts its span to what is left, and the second finds its plan made. */
+static void run_task(struct worker *worker, struct task *task)
+{
+    for (int tries = 1;; tries++) {
+        try_task(worker, task);
+        if (task->has_succeeded || !task->result.is_overtaken || tries == MOST_TRIES)
+            break;
+        spool_empty(task->answer);
+    }
     drop_parts(task);
 }
 

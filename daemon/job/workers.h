@@ -10,7 +10,8 @@ struct task {
     struct job *job;
     struct spool *parts[JOB_PART_COUNT]; /* NULL if not given */
     struct spool *answer;
-    uint64_t max_pixels;
+    const struct settings *settings; /* a reference */
+    const struct source *source; /* in place of the files, or NULL; it must outlive the worker */
 
     /* Valid once it has finished. */
     bool has_succeeded;

@@ -137,6 +137,15 @@ bool access_check_options(const struct server_settings *settings, const struct r
     return true;
 }
 
+bool access_check_sound(const struct server_settings *settings, const struct request *request,
+                        struct response *response)
+{
+    return !settings->is_public ||
+           response_refuse(response, HTTP_STATUS_FORBIDDEN,
+                           "%s gives the sound itself, so a server with public = true refuses it",
+                           request->path);
+}
+
 void access_answer_preflight(const struct request *request, unsigned methods,
                              struct response *response)
 {

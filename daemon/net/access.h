@@ -16,6 +16,10 @@ bool access_check(const struct server_settings *settings, const struct request *
 bool access_check_options(const struct server_settings *settings, const struct request *request,
                           struct response *response);
 
+/* For a route that gives the sound itself. */
+bool access_check_sound(const struct server_settings *settings, const struct request *request,
+                        struct response *response);
+
 /* Adds what a browser asks for before it sends a request from another origin. */
 void access_answer_preflight(const struct request *request, unsigned methods,
                              struct response *response);

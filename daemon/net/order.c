@@ -4,9 +4,11 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/macros.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "net/form.h"
 #include "net/query.h"
+#include "stream/admission.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -53,20 +55,35 @@ static bool refuse(const struct order *order, struct response *response,
     }
 }
 
-static struct job *create_job(const struct order_params *params, const struct request *request,
-                              spectrad_error *error)
+static bool choose_source(struct order *order, const char *name, spectrad_error *error)
+{
+    size_t index;
+    if (!admit_source(order->service->settings, text_is_blank(name) ? NULL : name, &index, error))
+        return false;
+    order->task->source = order->service->sources[index];
+    return true;
+}
+
+static struct job *create_job(struct order *order, const struct order_params *params,
+                              const struct request *request, spectrad_error *error)
 {
     /* libwebsockets turns away a request with more options or more text than this. */
     struct job_option options[WSI_TOKEN_COUNT];
     char text[REQUEST_HEAD_MAX_BYTES + 2 * COUNT_OF(options)];
     char *next = text;
     size_t count = 0;
+    const char *source = NULL;
     struct query query = {.request = request};
     for (struct query_option option; count < COUNT_OF(options) && query_next(&query, &option);) {
         char *value = stpcpy(next, option.name) + 1;
-        options[count++] = (struct job_option){next, value};
+        if (params->reads_source && text_same_word(next, "source"))
+            source = value;
+        else
+            options[count++] = (struct job_option){next, value};
         next = stpcpy(value, option.value) + 1;
     }
+    if (params->reads_source && !choose_source(order, source, error))
+        return NULL;
     return job_create(params->kind, params->operation, options, count, error);
 }
 
@@ -124,8 +141,8 @@ static bool prepare(struct order *order, const struct order_params *params,
 {
     spectrad_error error;
     struct task *task = order->task;
-    task->max_pixels = order->service->settings->limits.pixels;
-    task->job = create_job(params, request, &error);
+    task->settings = settings_ref(order->service->settings);
+    task->job = create_job(order, params, request, &error);
     if (!task->job && error.code == SPECTRAD_ERROR_NOT_FOUND)
         return response_refuse(response, HTTP_STATUS_NOT_FOUND, "%s", error.message);
     if (!task->job || (request->method == METHOD_POST && !expect_files(order, request, &error)))
@@ -142,7 +159,7 @@ struct order *order_open(const struct service *service, const struct order_param
     struct order *order = calloc(1, sizeof *order);
     if (order) {
         order->service = service;
-        order->worker = service->workers[params->lane];
+        order->worker = service->workers[params->reads_source ? LANE_HISTORY : LANE_UPLOADS];
         order->time_ns = service->settings->limits.job_time_ns;
         order->task = calloc(1, sizeof *order->task);
     }
@@ -211,6 +228,19 @@ static void refuse_late(const struct order *order, struct response *response)
     refuse_for_now(response, error.message);
 }
 
+static void give_result(struct task *task, struct response *response)
+{
+    static const char *const names[JOB_HEADER_COUNT] = {
+        [JOB_HEADER_SAMPLE] = "spectrad-sample:",
+        [JOB_HEADER_TIME] = "spectrad-time:",
+        [JOB_HEADER_STEP] = "spectrad-step:",
+    };
+    for (size_t i = 0; i < JOB_HEADER_COUNT; i++)
+        if (task->result.headers[i][0])
+            response_add_header(response, names[i], task->result.headers[i]);
+    response_set_spool(response, task->result.content_type, &task->answer);
+}
+
 bool order_collect(struct order *order, int64_t now_ns, struct response *response)
 {
     struct task *task = order->task;
@@ -219,7 +249,11 @@ bool order_collect(struct order *order, int64_t now_ns, struct response *respons
             return false;
         refuse_late(order, response);
     } else if (task->has_succeeded) {
-        response_set_spool(response, task->result.content_type, &task->answer);
+        give_result(task, response);
+    } else if (task->result.is_not_kept) {
+        response_refuse(response, HTTP_STATUS_REQ_RANGE_NOT_SATISFIABLE, "%s", task->error.message);
+    } else if (task->result.is_forbidden) {
+        response_refuse(response, HTTP_STATUS_FORBIDDEN, "%s", task->error.message);
     } else {
         const spectrad_error *cause = spool_failure(task->answer);
         refuse(order, response, cause ? cause : &task->error);

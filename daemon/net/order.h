@@ -9,7 +9,7 @@
 struct order_params {
     const struct job_kind *kind;
     const char *operation;
-    enum lane lane;
+    bool reads_source; /* the one that the query names, in place of a body */
 };
 
 struct order;

@@ -14,6 +14,7 @@ enum query_use {
     QUERY_REFUSED,
     QUERY_IGNORED,         /* it is for the page's script */
     QUERY_JOB,             /* the job checks it */
+    QUERY_SOURCE_JOB,      /* the same; without a body it may name the source to read */
     QUERY_SOURCE_ANALYSIS, /* a source, and options of its analysis */
 };
 
@@ -21,10 +22,10 @@ struct route {
     const char *path; /* if it ends with "/", the name of an operation follows */
     route_handler *answer;
     const struct job_kind *jobs; /* in place of `answer` */
-    enum lane lane;              /* of those jobs */
     unsigned methods;            /* besides OPTIONS, which every route takes */
     enum query_use query;
     bool is_websocket; /* then `answer` is for requests that fail to upgrade */
+    bool gives_sound;  /* which a public server keeps to itself */
 };
 
 #define READ_METHODS (METHOD_GET | METHOD_HEAD)
@@ -37,16 +38,13 @@ static const struct route routes[] = {
      .answer = websocket_answer_plain_request,
      .query = QUERY_SOURCE_ANALYSIS,
      .is_websocket = true},
-    {.path = "/v1/image/",
-     .methods = METHOD_POST,
-     .jobs = &image_jobs,
-     .lane = LANE_UPLOADS,
-     .query = QUERY_JOB},
-    {.path = "/v1/array/",
-     .methods = METHOD_POST,
-     .jobs = &array_jobs,
-     .lane = LANE_UPLOADS,
-     .query = QUERY_JOB},
+    {.path = "/v1/audio",
+     .methods = READ_METHODS,
+     .jobs = &audio_jobs,
+     .query = QUERY_SOURCE_JOB,
+     .gives_sound = true},
+    {.path = "/v1/image/", .methods = METHOD_POST, .jobs = &image_jobs, .query = QUERY_JOB},
+    {.path = "/v1/array/", .methods = METHOD_POST, .jobs = &array_jobs, .query = QUERY_JOB},
 };
 
 static const struct route viewer_route = {
@@ -113,10 +111,17 @@ static bool check_framing(const struct request *request, struct response *respon
     return true;
 }
 
+static bool reads_source(const struct route *route, const struct request *request)
+{
+    return route->query == QUERY_SOURCE_JOB && request->method != METHOD_POST;
+}
+
 static bool check_query(const struct service *service, const struct route *route,
                         const struct request *request, struct response *response)
 {
-    if (route->query == QUERY_SOURCE_ANALYSIS)
+    if (route->gives_sound)
+        return access_check_sound(&service->settings->server, request, response);
+    if (route->query == QUERY_SOURCE_ANALYSIS || reads_source(route, request))
         return access_check_options(&service->settings->server, request, response);
     struct query query = {.request = request};
     struct query_option option;
@@ -156,7 +161,7 @@ struct order *routes_answer(const struct service *service, const struct request 
     const struct order_params params = {
         .kind = route->jobs,
         .operation = request->path + strlen(route->path),
-        .lane = route->lane,
+        .reads_source = reads_source(route, request),
     };
     return order_open(service, &params, request, response);
 }

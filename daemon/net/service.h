@@ -6,7 +6,7 @@
 #include "stream/hub.h"
 
 /* Each has a worker and a queue, so that no job waits for one of another lane. */
-enum lane { LANE_UPLOADS, LANE_COUNT };
+enum lane { LANE_UPLOADS, LANE_HISTORY, LANE_COUNT };
 
 struct service {
     const struct settings *settings;

@@ -23,16 +23,28 @@ static json_t *describe_compute(const struct hub_status *status)
                      (json_int_t)status->frames, "submissions", (json_int_t)status->submissions);
 }
 
+static json_t *describe_history(const struct source *source, const struct source_status *status)
+{
+    if (status->samples == 0)
+        return json_null();
+    return json_pack("{so sI sf sf}", "seconds",
+                     json_from_number((double)status->history_samples / status->format.rate_hz),
+                     "oldest_sample", (json_int_t)status->oldest_sample, "oldest_time",
+                     source_time(source, status->oldest_sample), "now",
+                     source_time(source, status->samples));
+}
+
 static json_t *describe_source(const struct source *source)
 {
     struct source_status status = source_status(source);
     json_t *rate = status.has_format ? json_from_number(status.format.rate_hz) : json_null();
     json_t *channels = status.has_format ? json_integer(status.format.channels) : json_null();
-    return json_pack("{so so ss so so sI sI sI}", "name", json_from_text(source_name(source)),
+    return json_pack("{so so ss so so sI sI sI so}", "name", json_from_text(source_name(source)),
                      "input", json_from_text(status.input), "state",
                      source_state_name(status.state), "rate", rate, "channels", channels, "samples",
                      (json_int_t)status.samples, "overruns", (json_int_t)status.overruns,
-                     "invalid_samples", (json_int_t)status.invalid_samples);
+                     "invalid_samples", (json_int_t)status.invalid_samples, "history",
+                     describe_history(source, &status));
 }
 
 static json_t *describe_sources(const struct service *service)

@@ -2,7 +2,6 @@ stream_lib = static_library(
   'stream',
   'admission.c',
   'analysis.c',
-  'copier.c',
   'feed.c',
   'frame_log.c',
   'hub.c',

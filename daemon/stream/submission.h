@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "stream/copier.h"
+#include "audio/copier.h"
 #include "stream/registry.h"
 
 struct submission;

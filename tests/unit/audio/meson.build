@@ -1,1 +1,7 @@
-unit_tests += {'ring': audio_dep, 'source': audio_dep, 'timeline': audio_dep}
+unit_tests += {
+  'copier': audio_dep,
+  'ring': audio_dep,
+  'source': audio_dep,
+  'time_log': audio_dep,
+  'timeline': audio_dep,
+}

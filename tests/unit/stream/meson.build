@@ -1,1 +1,1 @@
-unit_tests += {'copier': stream_dep, 'frame_log': stream_dep, 'pace': stream_dep}
+unit_tests += {'frame_log': stream_dep, 'pace': stream_dep}

@@ -1,6 +1,6 @@
+#include "audio/copier.h"
 #include "audio/input.h"
 #include "base/macros.h"
-#include "stream/copier.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,4 +1,4 @@
-#include "stream/copier.h"
+#include "audio/copier.h"
 
 #include "base/error.h"
 #include "base/macros.h"

@@ -1,0 +1,76 @@
+#include "audio/retention.h"
+
+#include "base/error.h"
+#include "base/macros.h"
+#include "base/units.h"
+
+#include <math.h>
+#include <unistd.h>
+
+#define STALL_S 20.0 /* the longest that making a plan should keep an analysis from reading */
+#define USUAL_LIVE_BYTES (256 * MIB)
+#define MAX_LIVE_BYTES (4 * GIB)
+#define CONFIGURED_WINDOWS_KEPT 4
+
+#define DEFAULT_HISTORY_BYTES (256 * MIB)
+#define SLACK_SHARE 16 /* of the history, or of the default's bytes if that is more */
+
+static size_t sample_bytes(const struct signal_format *format)
+{
+    return format->channels * spectrad_sample_bytes(format->sample_format);
+}
+
+static bool choose_live(uint64_t *samples, const struct source_settings *settings,
+                        const struct signal_format *format, spectrad_error *error)
+{
+    struct analysis_spec spec = {0};
+    if (!analysis_spec_resolve(&spec, settings->analysis, NULL, format, error))
+        return false;
+    uint32_t window_size = spec.stft.window_size;
+    analysis_spec_clear(&spec);
+
+    uint64_t needed = (uint64_t)CONFIGURED_WINDOWS_KEPT * window_size;
+    if (needed * sample_bytes(format) > MAX_LIVE_BYTES)
+        return fail(error, SPECTRAD_ERROR_LIMIT,
+                    "windows of %u samples on %u channels need a buffer of %.1f GiB, and the most "
+                    "is %.0f GiB; lower window_size or channels",
+                    window_size, format->channels, (double)(needed * sample_bytes(format)) / GIB,
+                    (double)MAX_LIVE_BYTES / GIB);
+
+    uint64_t wanted = (uint64_t)fmax(2.0 * SPECTRAD_MAX_FFT_SIZE, STALL_S * format->rate_hz);
+    uint64_t affordable = MIN(wanted, USUAL_LIVE_BYTES / sample_bytes(format));
+    *samples = MAX(needed, affordable);
+    return true;
+}
+
+/* Memory is taken as the history fills, so too long a one would end the daemon hours later. */
+static bool choose_history(uint64_t *samples, const struct source_settings *settings,
+                           const struct signal_format *format, spectrad_error *error)
+{
+    double wanted = round_half_up((double)settings->history_ns * format->rate_hz / 1e9);
+    double bytes_each = (double)sample_bytes(format);
+    double machine_bytes = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    if (settings->history_is_default)
+        wanted = fmin(wanted, floor((double)DEFAULT_HISTORY_BYTES / bytes_each));
+    else if (wanted * bytes_each > machine_bytes)
+        return fail(error, SPECTRAD_ERROR_LIMIT,
+                    "history = %s needs %.1f GiB at this rate and these channels, but this machine "
+                    "has %.1f GiB of memory; shorten it",
+                    quantity_format(quantity_of((double)settings->history_ns, duration_units)).text,
+                    wanted * bytes_each / GIB, machine_bytes / GIB);
+    *samples = (uint64_t)wanted;
+    return true;
+}
+
+bool retention_choose(struct retention *retention, const struct source_settings *settings,
+                      const struct signal_format *format, spectrad_error *error)
+{
+    if (!choose_live(&retention->live_samples, settings, format, error) ||
+        !choose_history(&retention->history_samples, settings, format, error))
+        return false;
+    uint64_t history = retention->history_samples;
+    uint64_t affordable = MAX(history, DEFAULT_HISTORY_BYTES / sample_bytes(format)) / SLACK_SHARE;
+    uint64_t slack = MIN((uint64_t)(STALL_S * format->rate_hz), affordable);
+    retention->ring_samples = MAX(retention->live_samples, history + slack);
+    return true;
+}

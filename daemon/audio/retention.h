@@ -1,0 +1,15 @@
+/* How many samples a source keeps: for the live analysis, and as its history. One ring holds both.
+ */
+#pragma once
+
+#include "base/settings.h"
+
+struct retention {
+    uint64_t live_samples;
+    uint64_t history_samples;
+    uint64_t ring_samples; /* enough for both, and for a reader of the oldest history to get away */
+};
+
+/* Fails if the configured analysis does not suit the format, or the memory cannot be had. */
+bool retention_choose(struct retention *retention, const struct source_settings *settings,
+                      const struct signal_format *format, spectrad_error *error);

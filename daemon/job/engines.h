@@ -24,7 +24,7 @@ void job_engines_close(struct job_engines *engines);
 /* Work that can start afresh on another context. */
 struct engine_work {
     bool (*attempt)(struct engine_work *work, spectrad_context *context, spectrad_error *error);
-    bool is_final; /* set by `attempt` once it has written, or has found a file at fault */
+    bool is_final;   /* set by `attempt` once it has written, or has found a file at fault */
     bool uses_slots; /* otherwise they are cleared first, to leave it the whole budget */
 };
 

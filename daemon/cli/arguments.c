@@ -17,10 +17,13 @@ static const struct command commands[] = {
      .summary = "validate the configuration and print it as it takes effect"},
     {"devices", command_devices, .summary = "list audio inputs and compute devices",
      .takes_json = true},
+    {"analyze", command_analyze,
+     .summary = "make a spectrogram (.png .npy .csv) or a spectrum (.json) of an audio file",
+     .jobs = &spectrogram_jobs},
     {"image", command_image, .summary = "transform, resample or filter a PNG, JPEG or npy picture",
-     .jobs = &image_jobs},
+     .takes_operation = true, .jobs = &image_jobs},
     {"array", command_array, .summary = "take the Fourier transform of an npy array",
-     .jobs = &array_jobs},
+     .takes_operation = true, .jobs = &array_jobs},
     {"bench", command_bench, .summary = "measure the speed of this machine", .takes_json = true},
 };
 
@@ -76,8 +79,10 @@ static bool check_job(const struct arguments *arguments, spectrad_error *error)
     if (!arguments->command->jobs)
         return !invocation->output ||
                fail(error, SPECTRAD_ERROR_INVALID, "%s does not take -o", name);
-    if (invocation->operand_count < 2)
-        return fail(error, SPECTRAD_ERROR_INVALID, "%s needs OP FILE -o OUT", name);
+    bool takes_operation = arguments->command->takes_operation;
+    if (invocation->operand_count < (takes_operation ? 2 : 1))
+        return fail(error, SPECTRAD_ERROR_INVALID, "%s needs %sFILE -o OUT", name,
+                    takes_operation ? "OP " : "");
     return invocation->output || fail(error, SPECTRAD_ERROR_INVALID, "%s needs -o OUT", name);
 }
 
@@ -162,8 +167,9 @@ void arguments_clear(struct arguments *arguments)
 static void print_usage(const struct command *command, FILE *output)
 {
     fprintf(output, command == commands ? "  spectrad [%s]" : "  spectrad %s", command->name);
-    fprintf(output, "%s%s%s\n      %s\n", command->takes_input ? " [INPUT]" : "",
-            command->jobs ? " OP FILE -o OUT [KEY=VALUE]..." : "",
+    fprintf(output, "%s%s%s%s\n      %s\n", command->takes_input ? " [INPUT]" : "",
+            command->takes_operation ? " OP" : "",
+            command->jobs ? " FILE -o OUT [KEY=VALUE]..." : "",
             command->takes_json ? " [--json]" : "", command->summary);
 }
 
@@ -182,6 +188,10 @@ void arguments_print_help(const struct arguments *arguments, FILE *output)
               "output as OUT.\n",
               output);
         job_kind_print_help(arguments->command->jobs, output);
+    }
+    if (arguments->command->other_jobs) {
+        job_kind_print_help(arguments->command->other_jobs, output);
+        fputs("\nThe keys of [analysis], below, are options of both.\n", output);
     }
     fputs("\nFlags:\n"
           "  -c FILE                  the configuration; default: spectrad/spectrad.conf\n"

@@ -9,7 +9,8 @@ struct command {
     enum exit_status (*run)(const struct invocation *invocation);
     const char *summary;
     bool takes_input, takes_json;
-    const struct job_kind *jobs; /* that it runs offline */
+    bool takes_operation;
+    const struct job_kind *jobs, *other_jobs; /* that it runs offline */
 };
 
 struct arguments {

@@ -10,7 +10,7 @@ struct invocation {
     const struct settings *settings;
     bool json;             /* --json */
     const char *output;    /* -o */
-    const char **operands; /* of a job: OP, FILE, and each KEY=VALUE */
+    const char **operands; /* of a job: OP if it has several, FILE, and each KEY=VALUE */
     size_t operand_count;
 };
 
@@ -19,5 +19,6 @@ enum exit_status command_serve(const struct invocation *invocation);
 enum exit_status command_check(const struct invocation *invocation);
 enum exit_status command_devices(const struct invocation *invocation);
 enum exit_status command_bench(const struct invocation *invocation);
+enum exit_status command_analyze(const struct invocation *invocation);
 enum exit_status command_image(const struct invocation *invocation);
 enum exit_status command_array(const struct invocation *invocation);

@@ -10,6 +10,7 @@ cli_sources = files(
   'devices.c',
   'files.c',
   'offline.c',
+  'progress_bar.c',
   'serve.c',
 )
 cli_needs = [net_dep, job_dep, audio_dep, engine_dep, base_dep]

@@ -1,32 +1,33 @@
-/* spectrad image and spectrad array: one job, from files to a file. */
+/* spectrad analyze, image and array: one job, from files to a file. */
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/compute.h"
 #include "cli/files.h"
+#include "cli/progress_bar.h"
 #include "job/job.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { OPERAND_OPERATION, OPERAND_FILE, FIRST_OPTION };
-
 struct extension {
     const char *ending, *format;
+    const struct job_kind *kind; /* that makes this format, if the command's own does not */
 };
 
 struct offline_command {
     const struct job_kind *kind;
     const struct extension *extensions; /* ends with a NULL ending */
     const char *endings;                /* in words */
-    bool has_format_option;
+    bool takes_operation, has_format_option;
 };
 
 struct request {
     struct job_option *options; /* owns each name */
     size_t option_count;
     const char *paths[JOB_PART_COUNT];
+    const char *file_name; /* NULL for standard input */
     struct job *job;
 };
 
@@ -84,20 +85,37 @@ static bool take_format(struct request *request, const struct offline_command *c
     return add_option(request, "format", strlen("format"), known->format, error);
 }
 
+static const struct job_kind *choose_kind(const struct request *request,
+                                          const struct offline_command *command)
+{
+    const char *format = "";
+    for (size_t i = 0; i < request->option_count; i++)
+        if (text_same_word(request->options[i].name, "format"))
+            format = request->options[i].value;
+    for (const struct extension *known = command->extensions; known->ending; known++)
+        if (known->kind && text_same_word(known->format, format))
+            return known->kind;
+    return command->kind;
+}
+
 static bool read_request(struct request *request, const struct offline_command *command,
                          const struct invocation *invocation, spectrad_error *error)
 {
+    /* FILE leaves room for the format. */
     request->options = calloc(invocation->operand_count, sizeof *request->options);
     if (!request->options)
         return fail_memory(error);
-    request->paths[JOB_PART_FILE] = invocation->operands[OPERAND_FILE];
-    for (size_t i = FIRST_OPTION; i < invocation->operand_count; i++)
-        if (!take_word(request, invocation->operands[i], error))
+    size_t next = 0;
+    const char *operation = command->takes_operation ? invocation->operands[next++] : "";
+    const char *path = request->paths[JOB_PART_FILE] = invocation->operands[next++];
+    request->file_name = strcmp(path, "-") == 0 ? NULL : basename(path);
+    for (; next < invocation->operand_count; next++)
+        if (!take_word(request, invocation->operands[next], error))
             return false;
     if (!take_format(request, command, invocation->output, error))
         return false;
-    request->job = job_create(command->kind, invocation->operands[OPERAND_OPERATION],
-                              request->options, request->option_count, error);
+    request->job = job_create(choose_kind(request, command), operation, request->options,
+                              request->option_count, error);
     if (!request->job)
         return false;
     for (enum job_part part = 0, found; part < JOB_PART_COUNT; part++)
@@ -111,7 +129,14 @@ static bool run_request(const struct request *request, const struct invocation *
                         struct job_result *result, spectrad_error *error)
 {
     struct job_engines engines = {.open = compute_open, .settings = &invocation->settings->compute};
-    struct job_run run = {.engines = &engines};
+    struct progress_bar bar = progress_bar_start();
+    struct job_run run = {
+        .engines = &engines,
+        .settings = invocation->settings,
+        .file_name = request->file_name,
+        .report = progress_bar_show,
+        .user = &bar,
+    };
     struct output_file output = {0};
     bool is_done = true;
     for (size_t part = 0; part < JOB_PART_COUNT && is_done; part++) {
@@ -127,6 +152,7 @@ static bool run_request(const struct request *request, const struct invocation *
     is_done = engines.budget && job_run(request->job, &run, result, error) &&
               output_file_keep(&output, error);
 
+    progress_bar_erase(&bar);
     output_file_close(&output);
     for (size_t part = 0; part < JOB_PART_COUNT; part++)
         if (run.parts[part])
@@ -158,15 +184,37 @@ static enum exit_status run_command(const struct offline_command *command,
     return status;
 }
 
+enum exit_status command_analyze(const struct invocation *invocation)
+{
+    static const struct extension extensions[] = {
+        {".png", .format = "png"},
+        {".npy", .format = "npy"},
+        {".csv", .format = "csv"},
+        {0},
+    };
+    const struct offline_command command = {
+        &spectrogram_jobs,
+        extensions,
+        ".png, .npy, .csv or .json",
+        .has_format_option = true,
+    };
+    return run_command(&command, invocation);
+}
+
 enum exit_status command_image(const struct invocation *invocation)
 {
     static const struct extension extensions[] = {
-        {".png", "png"}, {".jpg", "jpeg"}, {".jpeg", "jpeg"}, {".npy", "npy"}, {0},
+        {".png", .format = "png"},
+        {".jpg", .format = "jpeg"},
+        {".jpeg", .format = "jpeg"},
+        {".npy", .format = "npy"},
+        {0},
     };
     const struct offline_command command = {
         &image_jobs,
         extensions,
         ".png, .jpg, .jpeg or .npy",
+        .takes_operation = true,
         .has_format_option = true,
     };
     return run_command(&command, invocation);
@@ -174,7 +222,8 @@ enum exit_status command_image(const struct invocation *invocation)
 
 enum exit_status command_array(const struct invocation *invocation)
 {
-    static const struct extension extensions[] = {{".npy", "npy"}, {0}};
-    const struct offline_command command = {&array_jobs, extensions, .endings = ".npy"};
+    static const struct extension extensions[] = {{".npy", .format = "npy"}, {0}};
+    const struct offline_command command = {&array_jobs, extensions, ".npy",
+                                            .takes_operation = true};
     return run_command(&command, invocation);
 }

@@ -240,7 +240,7 @@ bool job_run(const struct job *job, const struct job_run *run, struct job_result
 
 void job_kind_print_help(const struct job_kind *kind, FILE *output)
 {
-    if (kind->common) {
+    if (kind->operation_count > 1) {
         fputs("\nOptions of every OP:\n", output);
         option_table_print_help(kind->common, output);
     }
@@ -250,4 +250,6 @@ void job_kind_print_help(const struct job_kind *kind, FILE *output)
         for (size_t t = 0; t < MAX_OPERATION_TABLES && operation->tables[t]; t++)
             option_table_print_help(operation->tables[t], output);
     }
+    if (kind->operation_count == 1 && kind->common)
+        option_table_print_help(kind->common, output);
 }

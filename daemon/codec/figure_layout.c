@@ -86,7 +86,7 @@ static void choose_ticks(struct figure_layout *layout, const struct figure *figu
     };
     ticks_for_frequency(&layout->frequency_ticks, &layout->frequencies, room);
     room.length_px = layout->bar.height;
-    room.spacing_px = ems(layout, 2.8);
+    room.spacing_px = ems(layout, 2);
     struct axis levels = {FIGURE_LINEAR, figure->floor_db, figure->ceiling_db};
     ticks_for_decibels(&layout->level_ticks, &levels, room);
 }

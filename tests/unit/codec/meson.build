@@ -1,1 +1,1 @@
-unit_tests += {'npy': codec_dep, 'pictures': codec_dep}
+unit_tests += {'npy': codec_dep, 'pictures': codec_dep, 'ticks': codec_dep}

@@ -43,6 +43,9 @@ struct figure {
     const float *values_db; /* [times.count][channels][frequencies.count] */
 };
 
+/* Width times height, with their defaults, for a figure that is not bare. */
+double figure_count_pixels(const struct figure *figure);
+
 /*
  * How many pixels wide the plot is, so that no more frames than that need be kept; SIZE_MAX if it
  * is bare. Fails if the size is too large, or too small for the channels. The title and the

@@ -13,21 +13,31 @@ static int ems(const struct figure_layout *layout, double count)
     return (int)lround(count * layout->font.em_px);
 }
 
-static size_t default_height(unsigned channels, size_t width)
+static size_t width_of(const struct figure *figure)
 {
-    size_t height = channels == 1   ? 600
-                    : channels == 2 ? 800
-                                    : MAX(900, 150 + 110 * (size_t)channels);
+    return figure->width ? figure->width : FIGURE_DEFAULT_WIDTH;
+}
+
+static size_t height_of(const struct figure *figure)
+{
+    if (figure->height)
+        return figure->height;
+    size_t channels = figure->channels, width = width_of(figure);
+    size_t height = channels == 1 ? 600 : channels == 2 ? 800 : MAX(900, 150 + 110 * channels);
     if (channels <= 2 && width < FIGURE_DEFAULT_WIDTH)
         height = MAX(height * width / FIGURE_DEFAULT_WIDTH, height / 2);
     return MIN(height, MIN(FIGURE_MAX_SIDE, FIGURE_MAX_PIXELS / width));
 }
 
+double figure_count_pixels(const struct figure *figure)
+{
+    return (double)width_of(figure) * (double)height_of(figure);
+}
+
 static bool choose_size(struct figure_layout *layout, const struct figure *figure,
                         spectrad_error *error)
 {
-    size_t width = figure->width ? figure->width : FIGURE_DEFAULT_WIDTH;
-    size_t height = figure->height ? figure->height : default_height(figure->channels, width);
+    size_t width = width_of(figure), height = height_of(figure);
     if (width > FIGURE_MAX_SIDE || height > FIGURE_MAX_SIDE || width * height > FIGURE_MAX_PIXELS)
         return fail(error, SPECTRAD_ERROR_LIMIT,
                     "a figure's width and height can be at most %d, and their product %d, and this "

@@ -37,6 +37,7 @@ static int next_glyph(const struct font *font, const char **text, const char *en
     *text += MAX(length, 1);
     int code = length > 1 ? bytes[0] & (0x7F >> length) : bytes[0];
     for (size_t i = 1; i < length; i++)
+        // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): `length` ends in time
         code = code << 6 | (bytes[i] & 0x3F);
     bool is_control = code < ' ' || (code >= 0x7F && code < 0xA0);
     return stbtt_FindGlyphIndex(&font->face, !length || is_control ? REPLACEMENT_CHARACTER : code);

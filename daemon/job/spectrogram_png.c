@@ -2,7 +2,6 @@
 #include "base/analysis_table.h"
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/macros.h"
 #include "base/text.h"
 #include "job/spectrogram.h"
 
@@ -125,10 +124,9 @@ static void write_caption(char *text, size_t capacity, const struct spectrogram 
 static bool plan_columns(struct spectrogram *spectrogram, const struct figure *figure,
                          spectrad_error *error)
 {
-    size_t width = figure->width ? figure->width : FIGURE_DEFAULT_WIDTH, columns;
-    if (!figure->is_bare &&
-        !job_check_size(spectrogram->run, "the figure",
-                        (double)width * (double)MAX(figure->height, 1), "pixels", error))
+    size_t columns;
+    if (!figure->is_bare && !job_check_size(spectrogram->run, "the figure",
+                                            figure_count_pixels(figure), "pixels", error))
         return false;
     if (!figure_count_columns(figure, &columns, error)) {
         spectrogram->result->blames_options = true;

@@ -70,8 +70,8 @@ def test_values_equal_scipy(spectrad, backend):
 
 
 def test_pieces_join_without_a_seam(spectrad, backend):
-    """Each is more than three pieces on the processor, and on Vulkan with so little memory."""
-    sound = signals.quantize(signals.noise(150000), "s16")
+    """Each takes more pieces than are in flight at once."""
+    sound = signals.quantize(signals.noise(110000), "s16")
     daemon = serve_sound(spectrad, sound, "s16", **backend, **{"compute.memory": "64M"})
     for options in ({"hop": 4}, {"hop": 1, "width": 2, "merge": "mean"},
                     {"hop": 1, "width": 333, "average": "5ms"}):

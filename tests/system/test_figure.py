@@ -64,8 +64,8 @@ def tone_and_click(hz, click_s, seconds):
 
 @pytest.mark.parametrize("scale, fmin, labelled_hz", [
     ("bins", 0, range(0, 8001, 1000)),
-    ("log", 20, [20, 50, 100, 200, 500, 1000, 2000, 5000]),
-    ("mel", 0, [0, 200, 500, 1000, 1500, 2000, 3000, 5000, 7000]),
+    ("log", 20, [20, 30, 50, 70, 100, 200, 300, 500, 700, 1000, 2000, 3000, 5000, 7000]),
+    ("mel", 0, [0, 100, 300, 500, 700, 1000, 1500, 2000, 3000, 5000, 7000]),
 ])
 def test_a_tone_and_a_click_lie_where_the_axes_say(spectrad, scale, fmin, labelled_hz):
     figure = Figure(draw(spectrad, tone_and_click(3000, 6.3, 10), scale=scale, fmin=fmin,

@@ -4,7 +4,6 @@
 #include "codec/wav_writer.h"
 #include "job/recording.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 #define DEFAULT_SPAN_S 10
@@ -19,9 +18,9 @@ static bool check_size(const struct job_run *run, const struct signal_format *fo
     double seconds = (double)samples / format->rate_hz;
     return bytes <= most_bytes ||
            fail(error, SPECTRAD_ERROR_LIMIT,
-                "%.6g s of this source make %.0f MiB, but %s %.0f MiB; ask for shorter spans with "
+                "%.6g s of this source make %.6g MiB, but %s %.0f MiB; ask for shorter spans with "
                 "from and to",
-                seconds, ceil((double)bytes / MIB),
+                seconds, (double)bytes / MIB,
                 has_less_room ? "the room for answers, which follows limits.pixels, holds"
                               : "a WAV file holds less than",
                 (double)most_bytes / MIB);

@@ -53,7 +53,7 @@ def test_a_pipe_longer_than_its_ring_loses_nothing(spectrad, backend):
 def test_a_stalled_client_keeps_16_mib_and_costs_nobody_else(spectrad, backend):
     frame_bytes, frames_a_round, rounds = 129 * 8, 4096, 20
     options = {"unit": "complex", "hop": 16, "backlog": "1h"}
-    daemon = spectrad.serve_pipe(RATE, settings={**SMALL, **backend})
+    daemon = spectrad.serve_pipe(RATE, settings={**SMALL, **backend, "source.main.history": 0})
     stalled, prompt = daemon.stream(**options), daemon.stream(**options)
     sound = signals.noise(16 * frames_a_round)
     daemon.stdin.write(sound[-240:])

@@ -191,7 +191,7 @@ def test_memory_is_taken_as_it_fills_and_then_stays_flat(spectrad):
         assert grown == pytest.approx([32, 64, 96, 113, 113, 113, 113], abs=4)
     # Across the place where the ring wraps, by several threads if there are cores.
     assert np.array_equal(unpack(ask(daemon, {"from": "-16s"}))[1], piece)
-    assert_refused(ask(daemon, {"from": 0}), 413, "96 MiB", "shorter spans")
+    assert_refused(ask(daemon, {"from": 0}), 413, "make 96", "shorter spans")
 
 
 @pytest.mark.sanitize
@@ -315,6 +315,7 @@ def test_a_device_that_was_away_left_silence_at_the_right_time(spectrad):
         settings = {"source.main.input": "device:default", "source.main.rate": rate}
         daemon = spectrad.serve(settings=settings, env=room.env)
         wait_to_hear()
+        wait_until(lambda: daemon.source()["samples"] > rate / 10, "a stretch of it")
         early = ask(daemon, {"from": "-10ms"})
         room.kill()
         wait_until(lambda: daemon.source()["state"] == "waiting", "the loss")
@@ -328,4 +329,5 @@ def test_a_device_that_was_away_left_silence_at_the_right_time(spectrad):
         assert len(silence) == pytest.approx(rate / 2, rel=2e-3) and not silence.any()
         again = ask(daemon, {"from": clock(float(early.headers["Spectrad-Time"]))})
         assert unpack(again)[0] == unpack(early)[0]
-        assert np.array_equal(unpack(again)[1][:480], unpack(early)[1])
+        heard = unpack(early)[1]
+        assert np.array_equal(unpack(again)[1][:len(heard)], heard)

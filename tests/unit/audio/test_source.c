@@ -211,7 +211,7 @@ static void a_file_longer_than_the_ring_is_decoded_again_without_a_seam(void **s
 {
     struct bench *bench = *state;
     assert_true(start(bench, (struct signal_format){48000, 1, SPECTRAD_SAMPLE_S16}, "2048"));
-    bench->source->capacity = TRACK_SAMPLES - 1;
+    bench->source->retention.ring_samples = TRACK_SAMPLES - 1;
     struct looped_file file = {.reader = open_ramp()};
     play_track(bench->source, &(struct track){read_looped, rewind_looped, &file});
     audio_reader_close(&file.reader);

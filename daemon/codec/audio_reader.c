@@ -86,9 +86,11 @@ static bool open_decoder(struct audio_reader *reader, spectrad_error *error)
     size_t size;
     if (!file_length(reader->file, &size, error))
         return false;
-    if (size == 0)
-        return fail(error, SPECTRAD_ERROR_INVALID, "%s is empty, so it is not an audio file",
-                    reader->name);
+    if (size == 0) {
+        fail(error, SPECTRAD_ERROR_INVALID, "%s is empty, so it is not an audio file",
+             reader->name);
+        return false;
+    }
 
     reader->layout = audio_layout_find(&(struct byte_view){.file = reader->file, .size = size});
     spectrad_error cause = {.code = SPECTRAD_ERROR_UNSUPPORTED};
@@ -103,7 +105,8 @@ static bool open_decoder(struct audio_reader *reader, spectrad_error *error)
              "%s is not an audio file of a known kind (WAV, FLAC, Ogg, Opus, MP3, AIFF and "
              "the like); convert M4A, WebM and others with: ffmpeg -i FILE sound.flac",
              reader->name);
-    return explain_failure(reader, &cause, error);
+    explain_failure(reader, &cause, error);
+    return false;
 }
 
 struct audio_reader *audio_reader_open_stream(FILE *file, const char *name, spectrad_error *error)
@@ -155,11 +158,9 @@ struct signal_format audio_reader_format(const struct audio_reader *reader)
     return reader->format;
 }
 
-static bool check_decoder(const struct audio_reader *reader, spectrad_error *error)
+static bool fail_broken(const struct audio_reader *reader, spectrad_error *error)
 {
-    if (!reader->decoder)
-        fail(error, SPECTRAD_ERROR_INVALID, "%s cannot be read any further", reader->name);
-    return reader->decoder != NULL;
+    return fail(error, SPECTRAD_ERROR_INVALID, "%s cannot be read any further", reader->name);
 }
 
 /* For when the decoder has no more samples. */
@@ -180,8 +181,8 @@ bool audio_reader_read(struct audio_reader *reader, void *samples, uint64_t coun
                        uint64_t *decoded, spectrad_error *error)
 {
     *decoded = 0;
-    if (!check_decoder(reader, error))
-        return false;
+    if (!reader->decoder)
+        return fail_broken(reader, error);
     /* Past the stated length, a decoder would take a trailing tag for damage. */
     uint64_t wanted = MIN(count, reader->decoder->length - reader->position);
     spectrad_error cause;
@@ -250,10 +251,11 @@ static bool find_length(struct audio_reader *reader, const struct progress *prog
 bool audio_reader_length(struct audio_reader *reader, const struct progress *progress,
                          uint64_t *count, spectrad_error *error)
 {
+    if (!reader->decoder)
+        return fail_broken(reader, error);
     uint64_t position = reader->position;
     if (reader->length == UNKNOWN_LENGTH &&
-        !(check_decoder(reader, error) &&
-          audio_layout_check(&reader->layout, reader->name, progress, error) &&
+        !(audio_layout_check(&reader->layout, reader->name, progress, error) &&
           find_length(reader, progress, error) &&
           audio_reader_seek(reader, position, progress, error)))
         return false;

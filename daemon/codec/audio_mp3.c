@@ -21,7 +21,7 @@ struct mp3_decoder {
     size_t pending_bytes;
 
     off_t frame, frame_end; /* the last frame's number, and the byte after it */
-    off_t gap_at;           /* where bytes were skipped that are not a tag; 0 if none were */
+    off_t fault_at;         /* where the rate changed, or more than a tag was skipped; or 0 */
     uint64_t frames_in_a_row;
 };
 
@@ -48,13 +48,19 @@ static void note_frame(struct mp3_decoder *decoder, off_t frame)
 {
     off_t start = mpg123_framepos(decoder->handle);
     bool follows = decoder->frame_end > 0 && frame == decoder->frame + 1;
-    if (follows && start != decoder->frame_end &&
-        !tag_is_at(&decoder->content, decoder->frame_end)) {
-        decoder->gap_at = decoder->gap_at ? decoder->gap_at : decoder->frame_end;
+    bool skipped =
+        follows && start != decoder->frame_end && !tag_is_at(&decoder->content, decoder->frame_end);
+    if (skipped)
         decoder->frames_in_a_row = 0;
-    }
     struct mpg123_frameinfo info = {0};
     mpg123_info(decoder->handle, &info);
+    bool is_foreign = (double)info.rate != decoder->common.format.rate_hz;
+    if (is_foreign)
+        decoder->pending_bytes = 0;
+    if (!decoder->fault_at && (skipped || is_foreign)) {
+        decoder->fault_at = decoder->frame_end;
+        decoder->frames_in_a_row = 0;
+    }
     decoder->frame = frame;
     decoder->frame_end = start + info.framesize;
     decoder->frames_in_a_row++;
@@ -77,18 +83,14 @@ static int decode_frame(struct mp3_decoder *decoder)
 static bool check_frame(const struct mp3_decoder *decoder, int code, spectrad_error *error)
 {
     const char *name = decoder->common.name;
-    if (code == MPG123_ERR && mpg123_errcode(decoder->handle) != MPG123_BAD_OUTFORMAT)
+    if (code != MPG123_OK && code != MPG123_NEW_FORMAT)
         return fail(error, SPECTRAD_ERROR_INVALID, "%s is damaged: %s", name,
                     mpg123_strerror(decoder->handle));
-    if (code != MPG123_OK && code != MPG123_NEW_FORMAT)
-        return fail(
-            error, SPECTRAD_ERROR_INVALID,
-            "%s is damaged, or changes its rate; convert it with: ffmpeg -i FILE sound.flac", name);
-    if (decoder->gap_at && decoder->frames_in_a_row >= CONVINCING_FRAMES)
+    if (decoder->fault_at && decoder->frames_in_a_row >= CONVINCING_FRAMES)
         return fail(error, SPECTRAD_ERROR_INVALID,
-                    "%s is damaged: MP3 frames are missing near byte %llu; save the rest with: "
-                    "ffmpeg -i FILE sound.flac",
-                    name, (unsigned long long)decoder->content.start + (uint64_t)decoder->gap_at);
+                    "%s is damaged: MP3 frames are missing or change their rate near byte %llu; "
+                    "convert it with: ffmpeg -i FILE sound.flac",
+                    name, (unsigned long long)decoder->content.start + (uint64_t)decoder->fault_at);
     return true;
 }
 
@@ -150,8 +152,10 @@ static bool start(struct mp3_decoder *decoder)
     /* Encoders differ on whether the header's own frame counts. */
     off_t stated = mpg123_length(decoder->handle);
     decoder->common.least_length = (uint64_t)MAX(0, stated - MOST_FRAME_SAMPLES);
+
+    /* All rates stay allowed, because even a quiet library complains aloud of one that is not. */
     return mpg123_format_none(decoder->handle) == MPG123_OK &&
-           mpg123_format(decoder->handle, rate_hz, channels, encoding) == MPG123_OK;
+           mpg123_format2(decoder->handle, 0, channels, encoding) == MPG123_OK;
 }
 
 /* A file that is not marked as MPEG may be a piece of a broadcast, which starts within a frame. */
@@ -163,7 +167,7 @@ static bool is_convincing(struct mp3_decoder *decoder, bool is_marked)
     for (int tries = 0; tries < 4 * CONVINCING_FRAMES; tries++) {
         int code = decode_frame(decoder);
         if (code == MPG123_DONE)
-            return is_marked && !decoder->gap_at;
+            return is_marked && !decoder->fault_at;
         if (decoder->frames_in_a_row >= CONVINCING_FRAMES)
             return true;
     }

@@ -255,7 +255,7 @@ def test_a_zoom_does_not_wait_for_an_image(daemon):
 
 @pytest.mark.sanitize
 def test_a_burst_of_zooms_is_answered_and_those_given_up_cost_nothing(daemon):
-    endless = "/v1/spectrogram?from=0&hop=1&window_size=256&fft_size=262144&width=10&scale=log"
+    endless = "/v1/spectrogram?from=0&hop=1&window_size=256&fft_size=262144&width=9&format=npy"
     with contextlib.ExitStack() as stack:
         given_up = [stack.enter_context(Wire(daemon)) for _ in range(20)]
         wanted = [stack.enter_context(Wire(daemon)) for _ in range(100)]

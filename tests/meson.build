@@ -6,7 +6,7 @@ if not cmocka.found()
 endif
 
 # A layer's folder adds 'NAME': DEPENDENCY for each of its test_NAME.c.
-foreach layer : ['base', 'engine', 'codec', 'audio', 'stream', 'net']
+foreach layer : ['base', 'engine', 'codec', 'audio', 'stream', 'job', 'net']
   unit_tests = {}
   subdir('unit' / layer)
   foreach name, needs : unit_tests

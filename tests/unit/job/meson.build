@@ -1,0 +1,1 @@
+unit_tests += {'levels': job_dep, 'peaks': job_dep}

@@ -8,7 +8,8 @@
 #include <string.h>
 
 #define DIGITS "0123456789"
-#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define LETTERS CAPITALS "abcdefghijklmnopqrstuvwxyz"
 
 enum { LONGEST_LINE = 255 };
 
@@ -24,35 +25,65 @@ static bool is_digit(char character)
     return character >= '0' && character <= '9';
 }
 
-static bool is_comment(const char *text)
+/* What programs write for a missing value, a spreadsheet's #DIV/0! included. */
+static bool is_missing(const char *text)
 {
-    return *text == '*' || (*text == '#' && !text_after_prefix(text, "#N/A")) ||
-           text_after_prefix(text, "//");
+    static const char *const words[] = {"",    "-",  "nan",  "inf",  "-inf", "infinity",
+                                        "n/a", "na", "null", "none", "#N/A"};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (text_same_word(text, words[i]))
+            return true;
+    return *text == '#';
 }
 
-/* Whether `at` is the space or apostrophe of "1 000" in a number that starts at `start`. */
-static bool is_between_thousands(const char *start, const char *at, const char *next)
+static bool is_comment(const char *text)
+{
+    if (*text != '#')
+        return *text == '*' || text_after_prefix(text, "//");
+    size_t length = strspn(text + 1, CAPITALS "/0");
+    bool is_error_cell = length > 0 && (text[1 + length] == '!' || text[1 + length] == '?');
+    return !is_error_cell && !text_after_prefix(text, "#N/A");
+}
+
+/* Reads one character, with its typographic and full-width forms as ASCII. */
+static char plain_character(const char **text)
+{
+    static const struct {
+        const char *bytes;
+        char plain;
+    } forms[] = {{"\u2212", '-'}, {"\u2013", '-'}, {"\u00A0", ' '},
+                 {"\u2009", ' '}, {"\u202F", ' '}, {"\u2019", '\''}};
+    const unsigned char *at = (const unsigned char *)*text;
+    for (size_t i = 0; at[0] >= 0x80 && i < COUNT_OF(forms); i++) {
+        const char *rest = text_after_prefix(*text, forms[i].bytes);
+        if (rest) {
+            *text = rest;
+            return forms[i].plain;
+        }
+    }
+    bool is_full_width = at[0] == 0xEF && at[1] == 0xBC && at[2] > 0x80 && at[2] < 0xA0;
+    *text += is_full_width ? 3 : 1;
+    return (char)(is_full_width ? at[2] - 0x80 + ' ' : at[0]);
+}
+
+/* Whether `at` is the mark of "1 000" or "1,000" in a number that starts at `start`. */
+static bool is_between_thousands(const char *start, const char *at)
 {
     start += *start == '"';
     size_t before = strspn(start, DIGITS);
-    return before >= 1 && before <= 3 && start + before == at && strspn(next, DIGITS) == 3;
+    return before >= 1 && before <= 3 && start + before == at && strspn(at + 1, DIGITS) == 3;
 }
 
-/* The line up to its comment, with plain spaces and minus signs, and "1 000" closed up. */
+/* The line in ASCII up to its comment, with a frequency such as "1 000" closed up. */
 static struct field simplify(const char *text)
 {
     struct field plain = {""};
-    bool has_columns = strpbrk(text, "\t;") || strchr(text, '"');
-    size_t length = 0;
-    for (const char *at = text, *next; *at && !is_comment(at) && length < LONGEST_LINE; at = next) {
-        const char *after_minus = text_after_prefix(at, "\xE2\x88\x92");
-        const char *after_space = *at == ' ' || *at == '\t' ? at : text_skip_space(at);
-        next = after_minus ? after_minus : MAX(after_space, at + 1);
-        bool is_space = *at == ' ' || after_space > at;
-        if ((*at == '\'' || (is_space && has_columns)) && is_between_thousands(text, at, next))
-            continue;
-        plain.text[length++] = (char)(after_minus ? '-' : is_space ? ' ' : *at);
-    }
+    bool has_columns = strpbrk(text, "\t;\"") != NULL;
+    for (size_t length = 0; *text && !is_comment(text) && length < LONGEST_LINE; length++)
+        plain.text[length] = plain_character(&text);
+    char *gap = strpbrk(plain.text, has_columns ? "' " : "'");
+    if (gap && is_between_thousands(plain.text, gap))
+        memmove(gap, gap + 1, strlen(gap));
     return plain;
 }
 
@@ -60,12 +91,13 @@ static struct field simplify(const char *text)
  * field from the second. */
 static bool has_other_separator(const char *text)
 {
-    const char *end = text + strcspn(text, " \t;");
-    const char *next = end + strspn(end, " \t;");
+    const char *end, *next = text;
+    do {
+        end = next + strcspn(next, " \t;");
+        text = next;
+        next = end + strspn(end, " \t;");
+    } while (text_after_prefix(next, "Hz") || text_after_prefix(next, "kHz"));
     const char *comma = strchr(text, ',');
-    bool is_unit = text_after_prefix(next, "Hz") || text_after_prefix(next, "kHz");
-    if (is_unit)
-        return has_other_separator(next);
     return !comma || comma > end || (*next && strchr(DIGITS "+-.\"", *next));
 }
 
@@ -117,8 +149,7 @@ static unsigned mark_of(char character)
 static bool starts_with_thousands(const char *text)
 {
     const char *mark = text + strspn(text, DIGITS);
-    return *text != '0' && (*mark == '.' || *mark == ',') &&
-           is_between_thousands(text, mark, mark + 1);
+    return *text != '0' && (*mark == '.' || *mark == ',') && is_between_thousands(text, mark);
 }
 
 /* Reads 1.5, 1,5, 1,000.5 and 1.000,5. `mark` is the decimal one, or 0. */
@@ -142,14 +173,24 @@ static bool starts_as_number(const char *text)
     return is_digit(text[strspn(text, "+-.,")]);
 }
 
-/* As in "90 degree file", but not what programs write for a missing value. */
-static bool is_word(const char *text)
+static bool is_number(struct field field)
 {
-    static const char *const missing[] = {"nan", "inf", "infinity", "null", "none"};
-    for (size_t i = 0; i < COUNT_OF(missing); i++)
-        if (text_same_word(text, missing[i]))
-            return false;
-    return strspn(text, LETTERS) >= 3;
+    struct quantity quantity;
+    unsigned mark;
+    return read_number(field, bare_units, &quantity, &mark);
+}
+
+/* "90 degree file" and "Sensitivity -12.3" are titles, but "NaN 1.5" is a damaged point. */
+static bool is_title(struct field first, struct field second, struct splitter rest)
+{
+    if (is_number(first))
+        return strspn(second.text, LETTERS) >= 3 && !is_missing(second.text);
+    if (!is_number(second)) /* unless it is a row of numbers, as in "about 20,1.5" */
+        return second.text[strspn(second.text, DIGITS "+-.,")] || !strchr(second.text, ',') ||
+               !strchr(second.text, '.');
+    struct field third = next_field(&rest);
+    bool ends_as_point = is_number(third) && strpbrk(third.text, ".,");
+    return !starts_as_number(first.text) && !is_missing(first.text) && !ends_as_point;
 }
 
 /* Notes the frequency's mark as decimal or doubtful, unless it is known to part thousands. */
@@ -200,9 +241,8 @@ bool correction_line_parse(const char *text, bool may_be_title, struct correctio
             count_comma_fields(line, plain.text, splitter);
         return true;
     }
-    bool starts_with_number = starts_as_number(hz_field.text);
-    bool is_title = has_hz ? is_word(db_field.text) : !(starts_with_number && has_db);
-    if (may_be_title ? is_title : !starts_with_number && !has_db)
+    if (may_be_title ? is_title(hz_field, db_field, splitter)
+                     : !starts_as_number(hz_field.text) && !has_db)
         return true;
     return fail(error, SPECTRAD_ERROR_INVALID,
                 "expected a frequency in Hz and a level in dB, such as \"1000 -0.5\", not \"%s\"; "

@@ -10,7 +10,9 @@ import { fetchSources } from "./protocol.js";
 /** @import { Format, Source, SourceState } from "./protocol.js" */
 
 // Only what the drawing needs is named, so the window and hop follow the configuration.
-const STREAM_OPTIONS = { encoding: "u8", unit: "dbfs", select: "mix", fps: 100, backlog: "1s" };
+const STREAM_OPTIONS = {
+  encoding: "u8", unit: "dbfs", scale: "bins", select: "mix", fps: 100, backlog: "1s",
+};
 
 class Viewer {
   /** @type {SourceState | "disconnected"} */

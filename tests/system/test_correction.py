@@ -35,6 +35,7 @@ FORMS = {
     "units": "100.5 Hz -3.25 dB\n5e2Hz 0dB\n1 kHz, .5 dB\n10.0005k 2\n2E+04 -6.125",
     "kilohertz": "Frequency (kHz),dB\n0.1005,-3.25\n0.5,0\n1,0.5\n10.0005,2\n20,-6.125",
     "falling and repeated": "".join(f"{hz} {db}\n" * 2 for hz, db in reversed(POINTS)),
+    "full-width digits": table(",").replace("1", "\uff11"),
     "utf-8 mark": table("\t").encode("utf-8-sig"),
     "utf-16": table("\t", end="\r\n").encode("utf-16"),
     "utf-16 without a mark": table("\t").encode("utf-16-be"),
@@ -78,8 +79,8 @@ def test_a_source_inherits_replaces_or_drops_the_general_correction(spectrad):
     write(spectrad, "general.txt", table(" "))
     write(spectrad, "one.txt", "1000 3")
     write(spectrad, "zero.txt", "Hz,dB,phase\n0,9,0\n1000,2,0\n4000,-2,0\n")
-    samples, frames = read_sources(spectrad, {"a": "", "b": "one.txt", "c": "none", "d": "zero.txt"},
-                                   "[analysis]\ncorrection = general.txt\n")
+    corrections = {"a": "", "b": "one.txt", "c": "none", "d": "zero.txt"}
+    samples, frames = read_sources(spectrad, corrections, "[analysis]\ncorrection = general.txt\n")
     from_zero = [(1, 9), (2, 2), (1000, 2), (4000, -2)]
     for name, points in {"a": POINTS, "b": [(1, 3)], "c": None, "d": from_zero}.items():
         expected = reference.analyse(samples, RATE, window_size=256, correction=points)
@@ -110,6 +111,10 @@ def test_it_is_subtracted_before_the_bands_but_not_from_complex_values(spectrad,
     ("20 1\n30 loud\n40 1\n", ":2", '"30 loud"'),
     ("20 1\nl00 2\n", ":2", "expected a frequency"),
     ("2O 1\n100 2\n", ":1", "expected a frequency"),
+    ("NaN,1\n100,2\n", ":1", "expected a frequency"),
+    ("Hz,dB\n,1\n100,2\n", ":2", "expected a frequency"),
+    ("#DIV/0!\t1\n100\t2\n", ":1", "expected a frequency"),
+    ("about 20,1.5\n100,2\n", ":1", "expected a frequency"),
     ("20 nan\n100 2\n", ":1", "expected a frequency"),
     ("20;1;0\n30;;45\n", ":2", "expected a frequency"),
     ("20 1\n30 1e999\n", ":2", "expected a frequency"),

@@ -1,6 +1,7 @@
 """Weighting and offset, against the table of IEC 61672-1."""
 
 import numpy as np
+from scipy.interpolate import CubicSpline
 
 from harness import reference, signals
 
@@ -33,7 +34,7 @@ def test_the_response_to_an_impulse_rounds_to_the_table(spectrad, backend):
     daemon.stdin.close()
     for weighting, client in clients.items():
         db = client.read_to_end().values[0, 0]
-        at_centres = np.interp(np.log(CENTRES_HZ), np.log(np.arange(1, len(db))), db[1:])
+        at_centres = CubicSpline(np.log(np.arange(1, len(db))), db[1:])(np.log(CENTRES_HZ))
         np.testing.assert_allclose(at_centres, TABLE_DB[weighting], atol=TABLE_ROUNDING_DB)
         assert abs(db[1000]) < 1e-4
         assert weighting == "z" or db[0] == -200

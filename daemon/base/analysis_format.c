@@ -32,11 +32,13 @@ static bool add(json_t *object, const char *name, json_t *value)
     return json_object_set_new(object, name, value) == 0;
 }
 
-static bool describe_axis(const struct analysis_spec *spec, json_t *object)
+/* Bands have their frequencies in place of `first_bin`. */
+static bool describe_bands(const struct analysis_spec *spec, json_t *object)
 {
     const struct frequency_axis *axis = &spec->axis;
     if (axis->scale == SCALE_BINS)
-        return add(object, "first_bin", json_integer(axis->first_bin));
+        return true;
+    json_object_del(object, "first_bin");
     if (!add(object, "frequencies", analysis_spec_frequencies(spec)))
         return false;
     if (axis->scale != SCALE_OCTAVE)
@@ -61,6 +63,7 @@ bool analysis_spec_describe(const struct analysis_spec *spec, json_t *object)
         {"rate", .number = spec->signal.rate_hz},
         {"channels", .number = spec->channels},
         {"bins", .number = spec->bins},
+        {"first_bin", .number = spec->axis.first_bin},
         {"step", .number = (double)spec->step_samples},
         {"window", .text = window.text},
         {"window_size", .number = stft->window_size},
@@ -88,5 +91,5 @@ bool analysis_spec_describe(const struct analysis_spec *spec, json_t *object)
         if (!add(object, members[i].name, value))
             return false;
     }
-    return describe_axis(spec, object);
+    return describe_bands(spec, object);
 }

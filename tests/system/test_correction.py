@@ -104,6 +104,19 @@ def test_it_is_subtracted_before_the_bands_but_not_from_complex_values(spectrad,
                                [-6, 0, 6 * np.log2(1.5), 6], atol=1e-3)
 
 
+def test_an_analysed_file_gets_the_general_correction_and_no_sources(spectrad):
+    write(spectrad, "general.txt", table(" "))
+    write(spectrad, "main.txt", "1000 30")
+    samples = signals.noise(3000)
+    signals.write_wav(spectrad.directory / "take.wav", samples, RATE)
+    result = spectrad.run("analyze", "take.wav", "-o", "take.npy", "scale=mel", settings={
+        "compute.backend": "cpu", "analysis.correction": "general.txt",
+        "source.main.correction": "main.txt"})
+    assert result.returncode == 0, result.stderr
+    expected = reference.analyse(samples, RATE, scale="mel", correction=POINTS)
+    expected.assert_equals(np.load(spectrad.directory / "take.npy"))
+
+
 @pytest.mark.parametrize("contents, place, words", [
     ("", "", "no line has a frequency"),
     ("Title\n* 20 1\n", "", "no line has a frequency"),

@@ -180,16 +180,22 @@ static bool is_number(struct field field)
     return read_number(field, bare_units, &quantity, &mark);
 }
 
+/* Such as "20,1.5", which a word before it has kept in one field. */
+static bool is_row_of_numbers(const char *text)
+{
+    return !text[strspn(text, DIGITS "+-.,")] && strchr(text, ',') && strchr(text, '.');
+}
+
 /* "90 degree file" and "Sensitivity -12.3" are titles, but "NaN 1.5" is a damaged point. */
 static bool is_title(struct field first, struct field second, struct splitter rest)
 {
     if (is_number(first))
         return strspn(second.text, LETTERS) >= 3 && !is_missing(second.text);
-    if (!is_number(second)) /* unless it is a row of numbers, as in "about 20,1.5" */
-        return second.text[strspn(second.text, DIGITS "+-.,")] || !strchr(second.text, ',') ||
-               !strchr(second.text, '.');
+    if (!is_number(second))
+        return !is_row_of_numbers(second.text);
     struct field third = next_field(&rest);
-    bool ends_as_point = is_number(third) && strpbrk(third.text, ".,");
+    bool ends_as_point =
+        (is_number(third) && strpbrk(third.text, ".,")) || is_row_of_numbers(third.text);
     return !starts_as_number(first.text) && !is_missing(first.text) && !ends_as_point;
 }
 

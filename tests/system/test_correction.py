@@ -128,6 +128,7 @@ def test_an_analysed_file_gets_the_general_correction_and_no_sources(spectrad):
     ("Hz,dB\n,1\n100,2\n", ":2", "expected a frequency"),
     ("#DIV/0!\t1\n100\t2\n", ":1", "expected a frequency"),
     ("about 20,1.5\n100,2\n", ":1", "expected a frequency"),
+    ("Hz,dB,Phase\nabout 20,-2.5,10.5\n100,2,4\n", ":2", "expected a frequency"),
     ("20 nan\n100 2\n", ":1", "expected a frequency"),
     ("20;1;0\n30;;45\n", ":2", "expected a frequency"),
     ("20 1\n30 1e999\n", ":2", "expected a frequency"),

@@ -19,7 +19,7 @@ static const struct command commands[] = {
      .takes_json = true},
     {"analyze", command_analyze,
      .summary = "make a spectrogram (.png .npy .csv) or a spectrum (.json) of an audio file",
-     .jobs = &spectrogram_jobs},
+     .jobs = &spectrogram_jobs, .other_jobs = &spectrum_jobs},
     {"image", command_image, .summary = "transform, resample or filter a PNG, JPEG or npy picture",
      .takes_operation = true, .jobs = &image_jobs},
     {"array", command_array, .summary = "take the Fourier transform of an npy array",

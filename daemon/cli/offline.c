@@ -190,6 +190,7 @@ enum exit_status command_analyze(const struct invocation *invocation)
         {".png", .format = "png"},
         {".npy", .format = "npy"},
         {".csv", .format = "csv"},
+        {".json", .format = "json", .kind = &spectrum_jobs},
         {0},
     };
     const struct offline_command command = {

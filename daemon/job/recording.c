@@ -227,7 +227,13 @@ bool recording_resolve_analysis(const struct recording *recording,
                                 const struct analysis_options *asked, struct analysis_spec *spec,
                                 spectrad_error *error)
 {
-    if (!analysis_spec_resolve(spec, recording->configured, asked, &recording->format, error)) {
+    /* A configured encoding is for streams, and must not stand in the way of a unit. */
+    struct analysis_options *options = analysis_options_copy(asked, error);
+    bool is_resolved =
+        options && analysis_options_set(options, "encoding", "f32", error) &&
+        analysis_spec_resolve(spec, recording->configured, options, &recording->format, error);
+    analysis_options_destroy(&options);
+    if (!is_resolved) {
         recording->result->blames_options = true;
         return false;
     }
@@ -239,6 +245,12 @@ bool recording_resolve_analysis(const struct recording *recording,
     return fail(error, SPECTRAD_ERROR_INVALID,
                 "unit=complex gives the sound itself, so a public server refuses it; use dbfs, psd "
                 "or amplitude");
+}
+
+unsigned recording_channel_number(const struct analysis_spec *spec, unsigned channel)
+{
+    const spectrad_stft_params *stft = &spec->stft;
+    return 1 + (stft->select == SPECTRAD_SELECT_LIST ? stft->channel_list[channel] : channel);
 }
 
 bool recording_find_frames(const struct recording *recording, uint32_t window_size, uint64_t hop,

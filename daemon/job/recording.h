@@ -31,6 +31,9 @@ bool recording_resolve_analysis(const struct recording *recording,
                                 const struct analysis_options *asked, struct analysis_spec *spec,
                                 spectrad_error *error);
 
+/* The number, from 1, that a selected channel has in the input; 1 for a mix. */
+unsigned recording_channel_number(const struct analysis_spec *spec, unsigned channel);
+
 /* Frame k begins at sample k * hop. */
 struct frame_range {
     uint64_t first, count;

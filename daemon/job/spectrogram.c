@@ -54,12 +54,6 @@ double spectrogram_seconds(const struct spectrogram *spectrogram, uint64_t frame
     return frame_plan_centre(&spectrogram->plan, &spec->stft, frame) / spec->signal.rate_hz;
 }
 
-unsigned spectrogram_channel_number(const struct spectrogram *spectrogram, unsigned channel)
-{
-    const spectrad_stft_params *stft = &spectrogram->spec.stft;
-    return 1 + (stft->select == SPECTRAD_SELECT_LIST ? stft->channel_list[channel] : channel);
-}
-
 static enum npy_type npy_type_of(const struct analysis_spec *spec)
 {
     return spec->stft.unit == SPECTRAD_UNIT_COMPLEX ? NPY_COMPLEX64 : NPY_FLOAT32;
@@ -94,16 +88,12 @@ static bool check_suits_complex(const struct spectrogram_options *options, spect
                                    "width merges frames, which unit=complex does not allow");
 }
 
-/* A configured encoding is for streams, and must not stand in the way of a unit. */
 static bool resolve(struct spectrogram *spectrogram, const struct job *job, spectrad_error *error)
 {
-    struct analysis_options *asked = analysis_options_copy(job_analysis(job), error);
-    bool is_resolved =
-        asked && analysis_options_set(asked, "encoding", "f32", error) &&
-        recording_resolve_analysis(spectrogram->recording, asked, &spectrogram->spec, error) &&
-        (spectrogram->spec.stft.unit != SPECTRAD_UNIT_COMPLEX ||
-         check_suits_complex(spectrogram->options, error));
-    analysis_options_destroy(&asked);
+    bool is_resolved = recording_resolve_analysis(spectrogram->recording, job_analysis(job),
+                                                  &spectrogram->spec, error) &&
+                       (spectrogram->spec.stft.unit != SPECTRAD_UNIT_COMPLEX ||
+                        check_suits_complex(spectrogram->options, error));
     spectrogram->result->blames_options = !is_resolved;
     return is_resolved;
 }

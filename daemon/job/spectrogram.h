@@ -34,8 +34,5 @@ bool spectrogram_compute(const struct spectrogram *spectrogram, const struct fra
 /* The time of one of them, from the recording's first sample. */
 double spectrogram_seconds(const struct spectrogram *spectrogram, uint64_t frame);
 
-/* The number, from 1, that a selected channel has in the input; 1 for a mix. */
-unsigned spectrogram_channel_number(const struct spectrogram *spectrogram, unsigned channel);
-
 bool spectrogram_write_csv(struct spectrogram *spectrogram, spectrad_error *error);
 bool spectrogram_write_png(struct spectrogram *spectrogram, spectrad_error *error);

@@ -31,7 +31,7 @@ static bool write_row(const struct table *table, unsigned channel, const float *
     const struct spectrogram *spectrogram = table->spectrogram;
     char *end = table->row + snprintf(table->row, ROW_HEAD_BYTES, "%.15g,%u",
                                       spectrogram_seconds(spectrogram, table->next_frame),
-                                      spectrogram_channel_number(spectrogram, channel));
+                                      recording_channel_number(&spectrogram->spec, channel));
     for (uint32_t i = 0; i < spectrogram->spec.bins; i++) {
         *end++ = ',';
         end = float_text(end, values[i]);

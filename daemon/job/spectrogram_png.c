@@ -30,7 +30,7 @@ static bool name_channels(struct picture *picture, const struct spectrogram *spe
         return fail_memory(error);
     for (unsigned i = 0; i < spec->channels; i++) {
         snprintf(picture->channel_texts[i], sizeof *picture->channel_texts, "Channel %u",
-                 spectrogram_channel_number(spectrogram, i));
+                 recording_channel_number(spec, i));
         picture->channel_names[i] = picture->channel_texts[i];
     }
     if (spec->stft.select == SPECTRAD_SELECT_MIX || spec->stft.select == SPECTRAD_SELECT_SIDE)

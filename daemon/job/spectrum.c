@@ -116,20 +116,18 @@ static bool feed_meter(struct spectrum_task *task, struct level_meter *meter, sp
     size_t sample_bytes = signal->channels * spectrad_sample_bytes(signal->sample_format);
     struct span span = recording_span(task->recording);
     uint64_t settling = level_meter_settling_samples(meter);
-    uint64_t lead = 0;
     uint64_t piece =
         MAX(PIECE_BYTES, MIN(settling * sample_bytes, MAX_OPENING_BYTES)) / sample_bytes;
 
     void *samples = malloc(piece * sample_bytes);
     bool is_read = samples || fail_memory(error);
-    for (uint64_t at = span.first - lead; is_read && at < span.end; at += piece) {
-        uint64_t count = MIN(piece, span.end - at), done = at + count - (span.first - lead);
+    for (uint64_t at = span.first; is_read && at < span.end; at += piece) {
+        uint64_t count = MIN(piece, span.end - at), left = span.end - at - count;
         is_read = job_go_on(task->run, error) &&
                   recording_read(task->recording, at, count, samples, error);
         if (is_read)
-            level_meter_add(meter, samples, count, span.first - MIN(at, span.first));
-        report(task, 1 - (1 - FRAMES_SHARE) *
-                             (1 - (double)done / (double)(span.end - span.first + lead)));
+            level_meter_add(meter, samples, count, 0);
+        report(task, 1 - (1 - FRAMES_SHARE) * (double)left / (double)(span.end - span.first));
     }
     free(samples);
     return is_read;
@@ -193,7 +191,7 @@ static bool answer(struct spectrum_task *task, struct job_result *result, spectr
         .levels = json_array(),
     };
     if (task->options->format == SPECTRUM_CSV) {
-        result->content_type = "text/csv";
+        result->content_type = "text/csv; charset=utf-8";
         return read_spectra(task, 0, error) &&
                spectrum_answer_write_csv(&task->answer, task->run, error);
     }

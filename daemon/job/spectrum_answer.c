@@ -4,6 +4,7 @@
 #include "base/float_text.h"
 #include "base/json.h"
 #include "job/kind.h"
+#include "job/recording.h"
 
 static bool go_on_writing(const struct job_run *run, spectrad_error *error)
 {
@@ -74,7 +75,7 @@ bool spectrum_answer_write_csv(const struct spectrum_answer *answer, const struc
     FILE *output = run->output;
     fputs("hz", output);
     for (uint32_t channel = 0; channel < spec->channels; channel++)
-        fprintf(output, ",%u", channel + 1);
+        fprintf(output, ",%u", recording_channel_number(spec, channel));
     fputc('\n', output);
     for (uint32_t i = 0; i < spec->bins; i++) {
         write_frequency(output, spec, i);

@@ -15,7 +15,7 @@ packages_for_test() {
     echo libcmocka-dev vulkan-validationlayers \
         python3-pytest python3-pytest-timeout python3-pytest-xdist \
         python3-numpy python3-scipy python3-pil python3-aiohttp python3-websockets \
-        pulseaudio-utils imagemagick lame
+        pulseaudio-utils imagemagick lame curl jq time
     # PulseAudio's server would displace a desktop's PipeWire. Without it, capture tests skip.
     is_installed pipewire-pulse || echo pulseaudio
     if ! have "${CHROMIUM:-chromium}" && ! have chromium-browser && ! have google-chrome; then
@@ -52,7 +52,8 @@ END
 
 needs_for_test() {
     cat <<'END'
-  cmocka, the Vulkan validation layers, PulseAudio, ImageMagick, LAME, Chromium, Node.js 18 and npm
+  cmocka, the Vulkan validation layers, PulseAudio, ImageMagick, LAME, curl, jq and GNU time
+  Chromium, Node.js 18 and npm
   for Python: pytest, pytest-timeout, pytest-xdist, NumPy, SciPy, Pillow, aiohttp and websockets
 END
 }

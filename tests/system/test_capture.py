@@ -84,6 +84,20 @@ def test_capture_resumes_after_a_reported_gap(spectrad, room, fault):
     assert back_time - 1 < last.time < time.time() + 1
 
 
+def test_a_new_hop_keeps_the_device_open_and_loses_no_sample(spectrad, room):
+    start_tones(room)
+    daemon = spectrad.serve(settings=SETTINGS, env=room.env)
+    client = daemon.stream(backlog="1h")
+    last = hear_tones(client)[-1]
+    client.send({"type": "set", "hop": 300})
+    while (first := client.expect("frames")).id == last.id:
+        last = first
+    assert first.step == 300 and first.sample <= last.end_sample
+    hear_tones(client)
+    states = [text["state"] for text in client.texts if text["type"] == "source"]
+    assert states[states.index("running"):] == ["running"]
+
+
 def test_sigterm_does_not_wait_for_a_frozen_device(spectrad, room):
     room.start()
     daemon = spectrad.serve(settings=SETTINGS, env=room.env)

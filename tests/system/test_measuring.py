@@ -1,0 +1,88 @@
+"""The tasks in docs/measuring.md, run as they are written on sound whose answers the page shows."""
+
+import re
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import scipy.io.wavfile
+from PIL import Image
+
+from harness import PATIENCE_S, REPOSITORY, signals, wait_until
+
+PAGE = (REPOSITORY / "docs" / "measuring.md").read_text(encoding="utf-8")
+SECTIONS = dict(re.findall(r"^## (.*?)\n(.*?)(?=^## |\Z)", PAGE, re.DOTALL | re.MULTILINE))
+RATE = 48000
+
+pytestmark = pytest.mark.skipif(not (shutil.which("curl") and shutil.which("jq")),
+                                reason="needs curl and jq")
+
+
+def blocks(title, languages):
+    return re.findall(rf"^```({languages})\n(.*?)^```", SECTIONS[title], re.DOTALL | re.MULTILINE)
+
+
+def tone(hz, db, seconds=10, rate=RATE):
+    return signals.sine(hz, rate, seconds * rate, 10 ** (db / 20))
+
+
+def follow(spectrad, title, samples, rate=RATE, step=0, configured=True):
+    """Runs one of a section's examples, and compares its output with the one shown."""
+    config = "".join(text for _, text in blocks(title, "ini")) if configured else ""
+    daemon = spectrad.serve_pipe(rate, config=config)
+    daemon.stdin.write(samples)
+    daemon.stdin.close()
+    wait_until(lambda: daemon.source()["state"] == "ended", "the end of the sound")
+    language, code = blocks(title, "sh|python")[step]
+    command = ["bash", "-eo", "pipefail"] if language == "sh" else [sys.executable]
+    result = subprocess.run(
+        [*command, "-c", code.replace("127.0.0.1:8420", f"{daemon.host}:{daemon.port}")],
+        cwd=spectrad.directory, env=spectrad.environment({"no_proxy": "*"}), text=True,
+        capture_output=True, timeout=PATIENCE_S,
+    )
+    assert (result.returncode, result.stderr) == (0, "")
+    assert result.stdout == blocks(title, "text")[step][1]
+
+
+def test_the_page_has_no_example_that_is_not_run_here():
+    assert [len(blocks(title, "sh|python")) for title in SECTIONS] == [1, 1, 2, 1, 1, 1]
+
+
+def test_hum(spectrad):
+    music = tone(220, -10) + tone(277.2, -12) + signals.noise(10 * RATE, deviation=0.001)[:, 0]
+    follow(spectrad, "Find mains hum", music + tone(50.02, -50) + tone(150.06, -62))
+
+
+def test_noise_floor(spectrad):
+    # 1e-8 / 24000 Hz is -123.8 dB, and 2e-8 is -77.0 dB.
+    follow(spectrad, "Read a noise floor", signals.noise(10 * RATE, deviation=1e-4))
+
+
+def test_calibration(spectrad):
+    title = "Calibrate to dB SPL"
+    follow(spectrad, title, tone(1000, 94 - 124.5, 4), configured=False)
+    (spectrad.directory / "microphone.txt").write_text("20 -1\n1000 0\n4000 2\n20000 3\n")
+    # 72 dB of sound, which the microphone reads 2 dB high and A-weighting raises by 1.
+    follow(spectrad, title, tone(4000, 72 + 2 - 124.5), step=1)
+
+
+def test_thirds(spectrad):
+    follow(spectrad, "Take third-octave levels", tone(800, -40) + tone(1000, -20) + tone(1250, -40))
+
+
+def test_looking_back(spectrad):
+    rate = 8000
+    sound = np.zeros(12 * 60 * rate, np.float32)
+    sound[-601 * rate:-599 * rate] = tone(2730, -12, 2, rate)
+    follow(spectrad, "Look back ten minutes", sound, rate)
+    with Image.open(spectrad.directory / "then.png") as picture:
+        assert picture.width == 1200
+    _, heard = scipy.io.wavfile.read(spectrad.directory / "then.wav")
+    assert np.array_equal(heard, sound[-602 * rate:-598 * rate])
+
+
+def test_numpy(spectrad):
+    swell = np.exp(-(np.arange(10 * RATE) / RATE - 7.5) ** 2)
+    follow(spectrad, "Load frames in NumPy", tone(1500, -6) * swell)

@@ -7,7 +7,10 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 enum { MESSAGE_BYTES = 1000, ESCAPED_BYTES = sizeof "\\xff" - 1 };
 #define THROTTLE_NS (10 * NS_PER_S)
@@ -35,13 +38,27 @@ static void escape(char *escaped, const char *text)
     *escaped = '\0';
 }
 
+/* The variable alone is no proof: it is inherited by programs whose output goes elsewhere. */
+static bool writes_to_journal(void)
+{
+    const char *journal = getenv("JOURNAL_STREAM");
+    struct stat status;
+    if (!journal || fstat(STDERR_FILENO, &status) != 0)
+        return false;
+    char ours[48];
+    snprintf(ours, sizeof ours, "%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
+    return strcmp(journal, ours) == 0;
+}
+
 __attribute__((format(printf, 3, 0))) static void
 write_line(enum log_level level, uint64_t left_out, const char *format, va_list arguments)
 {
-    static const char *const labels[] = {
-        [LOG_LEVEL_ERROR] = "error: ",
-        [LOG_LEVEL_WARNING] = "warning: ",
-        [LOG_LEVEL_INFO] = "",
+    static const struct {
+        const char *priority, *label;
+    } levels[] = {
+        [LOG_LEVEL_ERROR] = {"<3>", "error: "},
+        [LOG_LEVEL_WARNING] = {"<4>", "warning: "},
+        [LOG_LEVEL_INFO] = {"<6>", ""},
     };
     int callers_errno = errno;
     char message[MESSAGE_BYTES], escaped[MESSAGE_BYTES * ESCAPED_BYTES], note[64] = "";
@@ -49,8 +66,10 @@ write_line(enum log_level level, uint64_t left_out, const char *format, va_list 
     escape(escaped, message);
     if (left_out > 0)
         snprintf(note, sizeof note, " (%" PRIu64 " more like this were left out)", left_out);
+    /* The journal names the program itself. */
+    const char *lead = writes_to_journal() ? levels[level].priority : "spectrad: ";
     /* One call, so that the lines of two threads never mix. */
-    fprintf(stderr, "spectrad: %s%s%s\n", labels[level], escaped, note);
+    fprintf(stderr, "%s%s%s%s\n", lead, levels[level].label, escaped, note);
     errno = callers_errno;
 }
 

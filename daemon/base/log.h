@@ -1,5 +1,6 @@
 /* One line a message on standard error. Control characters are escaped, so users' text cannot
- * forge a line. Any thread but the audio callback may log. */
+ * forge a line. In systemd's journal, a line has its level as its priority. Any thread but the
+ * audio callback may log. */
 #pragma once
 
 #include <stdatomic.h>

@@ -12,7 +12,14 @@ cli_sources = files(
   'offline.c',
   'progress_bar.c',
   'serve.c',
+  'service_manager.c',
 )
-cli_needs = [net_dep, job_dep, audio_dep, engine_dep, base_dep]
-cli_lib = static_library('cli', cli_sources, dependencies: cli_needs)
+libsystemd = dependency('libsystemd', required: get_option('systemd'))
+cli_needs = [net_dep, job_dep, audio_dep, engine_dep, base_dep, libsystemd]
+cli_lib = static_library(
+  'cli',
+  cli_sources,
+  dependencies: cli_needs,
+  c_args: libsystemd.found() ? '-DHAVE_LIBSYSTEMD' : [],
+)
 cli_dep = declare_dependency(link_with: cli_lib, dependencies: cli_needs)

@@ -8,6 +8,7 @@
 #include "base/macros.h"
 #include "cli/commands.h"
 #include "cli/compute.h"
+#include "cli/service_manager.h"
 #include "net/server.h"
 
 #include <errno.h>
@@ -150,6 +151,7 @@ static bool start_server(struct daemon *daemon, spectrad_error *error)
     if (!daemon->server)
         return false;
     log_info("listening on %s", daemon->listener.url);
+    service_manager_ready(daemon->listener.url);
     return true;
 }
 
@@ -232,6 +234,7 @@ static bool wait_for_stop_signal(const struct daemon *daemon)
 
 static bool stop_in_time(const struct daemon *daemon)
 {
+    service_manager_stopping();
     eventfd_write(daemon->stop_fd, 1);
     struct pollfd finished = {daemon->finished_fd, POLLIN, 0};
     return poll(&finished, 1, STOP_WAIT_MS) > 0;

@@ -22,6 +22,10 @@ add_project_arguments(
   language: 'c',
 )
 
+if get_option('fuzz')
+  add_project_arguments('-fsanitize=fuzzer-no-link', '-fno-sanitize-recover=all', language: 'c')
+endif
+
 includes = include_directories('include', 'daemon')
 threads = dependency('threads')
 libm = cc.find_library('m')
@@ -29,6 +33,10 @@ jansson = dependency('jansson')
 
 # Each layer defines NAME_dep, and may use only the layers before it.
 subdir('daemon/base')
+if get_option('fuzz')
+  subdir('tests/fuzz')
+  subdir_done()
+endif
 subdir('shaders')
 subdir('daemon/engine')
 subdir('daemon/codec')

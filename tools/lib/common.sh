@@ -34,7 +34,7 @@ else
     PYTHON=${PYTHON:-python3}
 fi
 
-# set_up [test] [lint]: installs what the build needs, and these groups of tools.
+# set_up [test] [lint] [fuzz]: installs what the build needs, and these groups of tools.
 set_up() {
     if uses_apt; then
         install_groups build "$@"
@@ -45,7 +45,7 @@ set_up() {
     if ! have meson || ! have ninja; then
         die "Meson and Ninja are needed to build: install them and try again"
     fi
-    if (($#)); then
+    if [[ $* == *test* || $* == *lint* ]]; then
         install_node_modules
     fi
 } </dev/null >&2

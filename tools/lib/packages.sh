@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What the project needs from the system, in three groups: build, test and lint.
+# What the project needs from the system, in four groups: build, test, lint and fuzz.
 
 packages_for_build() {
     echo gcc g++ libc6-dev meson ninja-build pkg-config \
@@ -29,6 +29,10 @@ packages_for_test() {
 packages_for_lint() {
     echo git libcmocka-dev clang-format clang-tidy shellcheck python3-flake8 python3-mypy
     packages_for_node
+}
+
+packages_for_fuzz() {
+    echo clang libclang-rt-dev llvm # the last one names the lines in a report
 }
 
 # A Node.js from elsewhere stays as it is: the distribution's npm would bring its own.
@@ -61,6 +65,10 @@ END
 
 needs_for_lint() {
     echo "  git, cmocka, clang-format, clang-tidy, shellcheck, flake8, mypy, Node.js 18 with npm"
+}
+
+needs_for_fuzz() {
+    echo "  clang, with libFuzzer and the sanitizers (compiler-rt), and llvm-symbolizer"
 }
 
 list_needs() {

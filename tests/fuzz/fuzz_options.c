@@ -1,0 +1,57 @@
+/* OPERATION?NAME=VALUE&..., decoded. An operation that images lack stands for a route on sound,
+ * which takes a span, with its RFC 3339 times, and the options of an analysis. */
+#include "fuzz.h"
+
+#include "base/macros.h"
+#include "job/image_task.h"
+#include "job/span.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const struct job_kind sound_jobs = {
+    .name = "sound",
+    .operations = &(const struct job_operation){.name = "sound"},
+    .operation_count = 1,
+    .common = &span_table,
+    .options_size = sizeof(struct span_options),
+    .takes_analysis = true,
+};
+
+/* No job is run, and this keeps the engine out of the build. */
+bool image_run(const struct job *job, const struct job_run *run, struct job_result *result,
+               spectrad_error *error)
+{
+    (void)job, (void)run, (void)result, (void)error;
+    abort();
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    char *text = fuzz_text(data, size), *rest = text;
+    const char *operation = strsep(&rest, "?");
+    struct job_option options[32];
+    size_t count = 0;
+    while (rest && count < COUNT_OF(options)) {
+        char *value = strsep(&rest, "&"), *name = strsep(&value, "=");
+        options[count++] = (struct job_option){name, value ? value : ""};
+    }
+
+    spectrad_error error = {0};
+    struct job *job = job_create(&image_jobs, operation, options, count, &error);
+    if (!job && error.code == SPECTRAD_ERROR_NOT_FOUND) {
+        error = (spectrad_error){0};
+        job = job_create(&sound_jobs, operation, options, count, &error);
+    }
+    if (!job) {
+        require_explained(&error);
+    } else if (job_analysis(job)) {
+        const struct span_options *span = job_options(job);
+        require(!isnan(span->from.value) && !isnan(span->to.value));
+        fuzz_analysis(NULL, job_analysis(job));
+    }
+    job_destroy(&job);
+    free(text);
+    return 0;
+}

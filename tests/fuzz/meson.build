@@ -1,0 +1,31 @@
+# Each fuzz_NAME.c, with the daemon's files that it needs besides the base layer.
+fuzz_targets = {
+  'binary_files': [
+    'codec/audio_layout.c',
+    'codec/byte_view.c',
+    'codec/file_io.c',
+    'codec/file_kind.c',
+    'codec/npy.c',
+    'codec/npy_header.c',
+    'codec/npy_picture.c',
+    'codec/npy_values.c',
+  ],
+  'configuration': [],
+  'correction': [],
+  'form': ['net/form.c'],
+  'options': ['job/image_options.c', 'job/job.c', 'job/span.c'],
+  'set': ['stream/messages.c'],
+}
+
+fuzz_lib = static_library('fuzz', 'fuzz.c', dependencies: base_dep)
+foreach name, needs : fuzz_targets
+  sources = ['fuzz_' + name + '.c']
+  foreach file : needs
+    sources += '../../daemon' / file
+  endforeach
+  link_args = ['-fsanitize=fuzzer']
+  if name == 'configuration'
+    link_args += '-Wl,--wrap=text_file_read'
+  endif
+  executable(name, sources, link_with: fuzz_lib, dependencies: base_dep, link_args: link_args)
+endforeach

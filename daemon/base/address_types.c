@@ -217,6 +217,84 @@ const struct option_type option_origins = {
     .allowed = "origins such as http://localhost:3000, separated by commas",
 };
 
+enum { MQTT_PORT = 1883, MQTTS_PORT = 8883 };
+
+static bool add_broker(struct option_input *input, struct broker_list *list,
+                       struct authority authority)
+{
+    struct broker_address *items = reallocarray(list->items, list->count + 1, sizeof *items);
+    input->is_out_of_memory = !items;
+    if (!items)
+        return false;
+    char url[sizeof "mqtts://" + sizeof(struct authority_text)];
+    snprintf(url, sizeof url, "%s://%s", list->uses_tls ? "mqtts" : "mqtt",
+             format_authority(authority).text);
+    list->items = items;
+    items[list->count++] = (struct broker_address){
+        option_keep(input, authority.host), (uint16_t)authority.port, option_keep(input, url)};
+    return !input->is_out_of_memory;
+}
+
+static bool parse_broker(struct option_input *input, char *item, struct broker_list *list)
+{
+    bool uses_tls = text_after_prefix(item, "mqtts://") != NULL;
+    if (!uses_tls && !text_after_prefix(item, "mqtt://"))
+        return false;
+    if (list->count > 0 && uses_tls != list->uses_tls)
+        return option_hint(input, "all must be mqtt://, or all mqtts://");
+    list->uses_tls = uses_tls;
+
+    char *path = strchr(item, '/') + 2;
+    struct authority authority;
+    if (!split_authority(strsep(&path, "/"), &authority) || authority.port == 0)
+        return false;
+    if (path && *path)
+        return option_hint(input, "the topic has a key of its own");
+    if (authority.port == NO_PORT)
+        authority.port = uses_tls ? MQTTS_PORT : MQTT_PORT;
+    return add_broker(input, list, authority);
+}
+
+static bool parse_brokers(const struct option_row *option, struct option_input *input, void *member)
+{
+    (void)option;
+    struct broker_list *list = member;
+    if (strchr(input->text, '@'))
+        return option_hint(input, "give the credentials as username and password_file");
+    for (char *rest = input->text; rest;) {
+        char *item = ini_unquote(strsep(&rest, ","));
+        if (*item && !parse_broker(input, item, list))
+            return false;
+    }
+    return list->count > 0;
+}
+
+static void print_brokers(const struct option_row *option, const void *member, FILE *output)
+{
+    (void)option;
+    const struct broker_list *list = member;
+    for (size_t i = 0; i < list->count; i++)
+        fprintf(output, "%s%s", i > 0 ? ", " : "", list->items[i].url);
+}
+
+static void clear_brokers(void *member)
+{
+    struct broker_list *list = member;
+    for (size_t i = 0; i < list->count; i++) {
+        free(list->items[i].host);
+        free(list->items[i].url);
+    }
+    free(list->items);
+}
+
+const struct option_type option_brokers = {
+    .size = sizeof(struct broker_list),
+    .parse = parse_brokers,
+    .print = print_brokers,
+    .clear = clear_brokers,
+    .allowed = "mqtt://HOST:PORT or mqtts://HOST:PORT, or several separated by commas",
+};
+
 static const char *const input_kind_names[] = {
     [INPUT_DEVICE] = "device",
     [INPUT_FILE] = "file",

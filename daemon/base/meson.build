@@ -25,6 +25,7 @@ base_sources = files(
   'settings.c',
   'settings_draft.c',
   'settings_print.c',
+  'settings_publish.c',
   'settings_table.c',
   'text.c',
   'text_file.c',

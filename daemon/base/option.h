@@ -53,6 +53,7 @@ extern const struct option_type option_rate;      /* double, in Hz */
 extern const struct option_type option_frequency; /* double, in Hz; it also takes kHz */
 extern const struct option_type option_duration;  /* int64_t, in nanoseconds */
 extern const struct option_type option_name;      /* char *, NULL for "auto" */
+extern const struct option_type option_text;      /* char *, valid UTF-8 */
 extern const struct option_type option_folder;    /* struct folder_choice */
 extern const struct option_type option_file;      /* char *: an absolute path, or "" for none */
 

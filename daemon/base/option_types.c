@@ -287,6 +287,20 @@ const struct option_type option_name = {
     .allowed = "auto, an index, or part of a name",
 };
 
+static bool parse_text(const struct option_row *option, struct option_input *input, void *member)
+{
+    (void)option;
+    return text_is_utf8(input->text) && (*(char **)member = option_keep(input, input->text));
+}
+
+const struct option_type option_text = {
+    .size = sizeof(char *),
+    .parse = parse_text,
+    .print = print_name,
+    .clear = clear_name,
+    .allowed = "text in UTF-8",
+};
+
 static bool parse_folder(const struct option_row *option, struct option_input *input, void *member)
 {
     (void)option;

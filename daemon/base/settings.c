@@ -2,10 +2,9 @@
 #include "base/settings.h"
 
 #include "base/address_types.h"
-#include "base/analysis_table.h"
 #include "base/error.h"
 #include "base/macros.h"
-#include "base/settings_draft.h"
+#include "base/settings_publish.h"
 #include "base/text.h"
 
 #include <stdatomic.h>
@@ -16,33 +15,6 @@ struct snapshot {
     struct settings settings;
     atomic_size_t references;
 };
-
-static bool fill_keys(const struct settings_draft *draft, const struct draft_section *section,
-                      void *object, spectrad_error *error)
-{
-    const struct option_table *keys = &section->kind->keys;
-    for (size_t i = 0; i < keys->count; i++) {
-        const struct assignment *named = draft_section_find(section, keys->rows[i].name);
-        const char *folder = named && named->line > 0 ? draft->folder : NULL;
-        if (!option_parse(&keys->rows[i], named ? named->text : NULL, folder, object, error))
-            return settings_draft_blame(draft, named, error);
-    }
-    return true;
-}
-
-static struct analysis_options *overlay_analysis(const struct analysis_options *inherited,
-                                                 const struct draft_section *section,
-                                                 spectrad_error *error)
-{
-    struct analysis_options *options = analysis_options_copy(inherited, error);
-    for (size_t i = 0; options && i < analysis_table.count; i++) {
-        const char *name = analysis_table.rows[i].name;
-        const struct assignment *named = draft_section_find(section, name);
-        if (named && !analysis_options_set(options, name, named->text, error))
-            analysis_options_destroy(&options);
-    }
-    return options;
-}
 
 /* A NULL `path` keeps the correction that `options` inherited. */
 static bool load_correction(const struct settings_draft *draft, const struct draft_section *section,
@@ -125,8 +97,8 @@ static bool fill_source(const struct settings_draft *draft, const struct draft_s
     source->name = strdup(section->name);
     if (!source->name)
         return fail_memory(error);
-    source->analysis = overlay_analysis(settings->analysis, section, error);
-    if (!source->analysis || !fill_keys(draft, section, source, error) ||
+    source->analysis = draft_section_overlay_analysis(settings->analysis, section, error);
+    if (!source->analysis || !draft_section_fill_keys(draft, section, source, error) ||
         !load_correction(draft, section, source->correction_path, source->analysis, error))
         return false;
     source->history_is_default = !draft_section_find(section, "history");
@@ -165,14 +137,14 @@ static bool fill_settings(const struct settings_draft *draft, struct settings *s
     if (draft->path && !(settings->path = strdup(draft->path)))
         return fail_memory(error);
     for (size_t id = 0; id < SECTION_SOURCE; id++)
-        if (!fill_keys(draft, &draft->sections[id], settings, error))
+        if (!draft_section_fill_keys(draft, &draft->sections[id], settings, error))
             return false;
     const struct draft_section *analysis = &draft->sections[SECTION_ANALYSIS];
-    settings->analysis = overlay_analysis(NULL, analysis, error);
+    settings->analysis = draft_section_overlay_analysis(NULL, analysis, error);
     return settings->analysis && check_listener(draft, &settings->server, error) &&
            load_correction(draft, analysis, settings->correction_path, settings->analysis, error) &&
            check_analysis(draft, analysis, settings->analysis, (struct signal_format){0}, error) &&
-           fill_sources(draft, settings, error);
+           fill_sources(draft, settings, error) && settings_fill_publishers(draft, settings, error);
 }
 
 const struct settings *settings_load(const struct settings_origin *origin, spectrad_error *error)
@@ -208,6 +180,7 @@ static void clear_settings(struct settings *settings)
     for (size_t id = 0; id < SECTION_SOURCE; id++)
         option_table_clear(&section_kinds[id].keys, settings);
     analysis_options_destroy(&settings->analysis);
+    settings_clear_publishers(settings);
     free(settings->sources);
     free(settings->path);
 }

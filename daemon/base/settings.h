@@ -63,6 +63,35 @@ struct source_settings {
     struct analysis_options *analysis; /* [analysis], with this section's options laid over it */
 };
 
+struct broker_address {
+    char *host; /* a name or an address, without brackets */
+    uint16_t port;
+    char *url; /* as shown to users */
+};
+
+/* The nodes of one cluster, to be tried in turn. */
+struct broker_list {
+    struct broker_address *items;
+    size_t count;
+    bool uses_tls;
+};
+
+struct publish_settings {
+    char *name; /* in lower case */
+    struct broker_list brokers;
+    char *username, *password_path;       /* NULL: none */
+    char *ca_path, *cert_path, *key_path; /* NULL: none */
+    char *client_id;                      /* NULL: made from the host's name and the topic */
+    int64_t keepalive_ns;
+    char *topic;
+    char *source;
+    size_t source_index;
+    bool sends_frames;
+    int64_t interval_ns; /* 0: no summaries */
+    uint64_t peaks;
+    struct analysis_options *analysis; /* only those of this section, as with a client */
+};
+
 struct settings {
     char *path; /* of the file that was read; NULL if there was none */
     struct server_settings server;
@@ -72,6 +101,8 @@ struct settings {
     struct analysis_options *analysis;
     struct source_settings *sources; /* in the file's order; at least one */
     size_t source_count;
+    struct publish_settings *publishers;
+    size_t publisher_count;
 };
 
 /* What the command line says. It is kept, so that a reload applies it again. */

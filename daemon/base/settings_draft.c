@@ -12,80 +12,100 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { MOST_SOURCES = 4096, LONGEST_SOURCE_NAME = 200 };
+enum { MOST_SOURCES = 4096, LONGEST_NAME = 200 };
 
 struct reader {
     struct settings_draft *draft;
     struct draft_section *section; /* that keys go to; NULL before the first */
 };
 
+/* The sections of a kind that repeats. */
+struct named_sections {
+    struct draft_section *items;
+    size_t count, most;
+    const char *noun;
+    const char *needed_key; /* by one that --set adds to those of the file */
+};
+
+static struct named_sections named_sections(const struct settings_draft *draft, enum section_id id)
+{
+    if (id == SECTION_PUBLISH)
+        return (struct named_sections){draft->publishers, draft->publisher_count, MOST_PUBLISHERS,
+                                       "publisher", "broker"};
+    return (struct named_sections){draft->sections + SECTION_SOURCE,
+                                   draft->section_count - SECTION_SOURCE, MOST_SOURCES, "source",
+                                   "input"};
+}
+
 static struct draft_section *add_section(struct settings_draft *draft, enum section_id id,
                                          const char *name, spectrad_error *error)
 {
+    struct draft_section **list = id == SECTION_PUBLISH ? &draft->publishers : &draft->sections;
+    size_t *count = id == SECTION_PUBLISH ? &draft->publisher_count : &draft->section_count;
     char *copy = strdup(name);
     struct draft_section *sections =
-        copy ? reallocarray(draft->sections, draft->section_count + 1, sizeof *sections) : NULL;
+        copy ? reallocarray(*list, *count + 1, sizeof *sections) : NULL;
     if (!sections) {
         free(copy);
         fail_memory(error);
         return NULL;
     }
     text_make_lower(copy);
-    draft->sections = sections;
-    sections[draft->section_count] = (struct draft_section){&section_kinds[id], .name = copy};
-    return &sections[draft->section_count++];
+    *list = sections;
+    sections[*count] = (struct draft_section){&section_kinds[id], .name = copy};
+    return &sections[(*count)++];
 }
 
-static bool is_source_name(const char *name)
+static bool is_section_name(const char *name)
 {
-    size_t length = strlen(name);
-    for (size_t at = 0, step; at < length; at += step) {
-        step = utf8_character_length(name + at, length - at);
-        if (step == 0)
-            return false;
-    }
-    return length > 0 && length <= LONGEST_SOURCE_NAME && !text_has_control(name) &&
+    return *name && strlen(name) <= LONGEST_NAME && text_is_utf8(name) && !text_has_control(name) &&
            !strchr(name, ']');
 }
 
-static struct draft_section *open_source(struct settings_draft *draft, const char *name,
-                                         spectrad_error *error)
+static struct draft_section *open_named(struct settings_draft *draft, enum section_id id,
+                                        const char *name, spectrad_error *error)
 {
-    for (size_t i = SECTION_SOURCE; i < draft->section_count; i++)
-        if (text_same_word(draft->sections[i].name, name))
-            return &draft->sections[i];
-    if (!is_source_name(name))
+    struct named_sections named = named_sections(draft, id);
+    for (size_t i = 0; i < named.count; i++)
+        if (text_same_word(named.items[i].name, name))
+            return &named.items[i];
+    if (!is_section_name(name))
         fail(error, SPECTRAD_ERROR_INVALID,
-             "a source needs a name, as in [source.main]: 1 to %d bytes of UTF-8, with no ] and "
+             "a %s needs a name, as in [%s.main]: 1 to %d bytes of UTF-8, with no ] and "
              "no control character",
-             LONGEST_SOURCE_NAME);
-    else if (draft->section_count - SECTION_SOURCE == MOST_SOURCES)
-        fail(error, SPECTRAD_ERROR_LIMIT, "there may be at most %d sources", MOST_SOURCES);
+             named.noun, section_kinds[id].name, LONGEST_NAME);
+    else if (named.count == named.most)
+        fail(error, SPECTRAD_ERROR_LIMIT, "there may be at most %zu %ss", named.most, named.noun);
     else
-        return add_section(draft, SECTION_SOURCE, name, error);
+        return add_section(draft, id, name, error);
     return NULL;
 }
 
 static struct draft_section *open_section(struct settings_draft *draft, const char *heading,
                                           spectrad_error *error)
 {
-    const char *rest = text_after_prefix(heading, section_kinds[SECTION_SOURCE].name);
-    rest = rest ? text_skip_space(rest) : NULL;
-    if (rest && (*rest == '.' || !*rest))
-        return open_source(draft, text_skip_space(rest + (*rest == '.')), error);
-
+    static const char *const patterns[] = {
+        [SECTION_SOURCE] = "source.NAME",
+        [SECTION_PUBLISH] = "publish.NAME",
+    };
     struct nearest_word nearest = {.word = heading};
+    const char *begun = NULL;
     char known[128] = "";
-    for (size_t id = 0; id < SECTION_SOURCE; id++) {
-        if (text_same_word(heading, section_kinds[id].name))
+    for (enum section_id id = 0; id < SECTION_KIND_COUNT; id++) {
+        const char *name = section_kinds[id].name;
+        const char *rest = patterns[id] ? text_after_prefix(heading, name) : NULL;
+        rest = rest ? text_skip_space(rest) : NULL;
+        if (rest && (*rest == '.' || !*rest))
+            return open_named(draft, id, text_skip_space(rest + (*rest == '.')), error);
+        if (!patterns[id] && text_same_word(heading, name))
             return &draft->sections[id];
-        nearest_word_offer(&nearest, section_kinds[id].name);
-        text_append(known, sizeof known, "%s, ", section_kinds[id].name);
+        begun = rest ? patterns[id] : begun;
+        name = patterns[id] ? patterns[id] : name;
+        nearest_word_offer(&nearest, name);
+        text_append(known, sizeof known, "%s%s", id > 0 ? ", " : "", name);
     }
-    nearest_word_offer(&nearest, "source.NAME");
-    fail(error, SPECTRAD_ERROR_INVALID,
-         "unknown section [%s]; the nearest is [%s] (known: %ssource.NAME)",
-         text_excerpt(heading).text, rest ? "source.NAME" : nearest.best, known);
+    fail(error, SPECTRAD_ERROR_INVALID, "unknown section [%s]; the nearest is [%s] (known: %s)",
+         text_excerpt(heading).text, begun ? begun : nearest.best, known);
     return NULL;
 }
 
@@ -109,7 +129,7 @@ static bool fail_unknown_key(const struct section_kind *kind, const char *key,
     for (size_t id = 0; error && id < SECTION_KIND_COUNT; id++) {
         if (find_key(&section_kinds[id], key)) {
             text_append(error->message, sizeof error->message, "; it belongs in [%s%s]",
-                        section_kinds[id].name, id == SECTION_SOURCE ? ".NAME" : "");
+                        section_kinds[id].name, id >= SECTION_SOURCE ? ".NAME" : "");
             break;
         }
     }
@@ -122,6 +142,7 @@ static bool check_value(const struct option_row *option, const char *text, spect
     union {
         struct settings settings;
         struct source_settings source;
+        struct publish_settings publish;
         struct analysis_values analysis;
     } scratch;
     memset(&scratch, 0, sizeof scratch);
@@ -264,21 +285,23 @@ static bool read_override(struct reader *reader, const char *argument, spectrad_
     return true;
 }
 
-/* A misspelt name in --set would otherwise add a source that opens the microphone. */
-static bool check_added_sources(const struct settings_draft *draft, spectrad_error *error)
+/* A misspelt name in --set would otherwise open the microphone, or publish a second time. */
+static bool check_added(const struct settings_draft *draft, enum section_id id,
+                        spectrad_error *error)
 {
-    if (!draft->sections[SECTION_SOURCE].is_in_file)
+    struct named_sections named = named_sections(draft, id);
+    if (named.count == 0 || !named.items[0].is_in_file)
         return true;
-    for (size_t i = SECTION_SOURCE; i < draft->section_count; i++) {
-        const struct draft_section *added = &draft->sections[i];
-        if (added->is_in_file || draft_section_find(added, "input"))
+    for (size_t i = 0; i < named.count; i++) {
+        const struct draft_section *added = &named.items[i];
+        if (added->is_in_file || draft_section_find(added, named.needed_key))
             continue;
         struct nearest_word nearest = {.word = added->name};
-        for (size_t j = SECTION_SOURCE; j < i; j++)
-            nearest_word_offer(&nearest, draft->sections[j].name);
+        for (size_t j = 0; j < i; j++)
+            nearest_word_offer(&nearest, named.items[j].name);
         fail(error, SPECTRAD_ERROR_INVALID,
-             "%s has no source \"%s\"; the nearest is \"%s\", and a new source needs its input set",
-             draft->path, added->name, nearest.best);
+             "%s has no %s \"%s\"; the nearest is \"%s\", and a new %s needs its %s set",
+             draft->path, named.noun, added->name, nearest.best, named.noun, named.needed_key);
         return settings_draft_blame(draft, added->assignments, error);
     }
     return true;
@@ -309,31 +332,77 @@ bool settings_draft_read(struct settings_draft *draft, const struct settings_ori
     for (size_t i = 0; i < origin->override_count; i++)
         if (!read_override(&reader, origin->overrides[i], error))
             return false;
-    if (draft->section_count == SECTION_SOURCE && !open_source(draft, "main", error))
+    if (draft->section_count == SECTION_SOURCE && !open_named(draft, SECTION_SOURCE, "main", error))
         return false;
-    return check_added_sources(draft, error) &&
+    return check_added(draft, SECTION_SOURCE, error) &&
+           check_added(draft, SECTION_PUBLISH, error) &&
            (!origin->input || replace_first_input(&reader, origin->input, error));
 }
 
-void settings_draft_clear(struct settings_draft *draft)
+static void free_sections(struct draft_section *sections, size_t count)
 {
-    for (size_t i = 0; i < draft->section_count; i++) {
-        for (struct assignment *next, *at = draft->sections[i].assignments; at; at = next) {
+    for (size_t i = 0; i < count; i++) {
+        for (struct assignment *next, *at = sections[i].assignments; at; at = next) {
             next = at->next;
             free(at->text);
             free(at);
         }
-        free(draft->sections[i].name);
+        free(sections[i].name);
     }
-    free(draft->sections);
+    free(sections);
+}
+
+void settings_draft_clear(struct settings_draft *draft)
+{
+    free_sections(draft->sections, draft->section_count);
+    free_sections(draft->publishers, draft->publisher_count);
     free(draft->path);
     free(draft->folder);
     *draft = (struct settings_draft){0};
 }
 
+bool draft_section_fill_keys(const struct settings_draft *draft,
+                             const struct draft_section *section, void *object,
+                             spectrad_error *error)
+{
+    const struct option_table *keys = &section->kind->keys;
+    for (size_t i = 0; i < keys->count; i++) {
+        const struct assignment *named = draft_section_find(section, keys->rows[i].name);
+        const char *folder = named && named->line > 0 ? draft->folder : NULL;
+        if (!option_parse(&keys->rows[i], named ? named->text : NULL, folder, object, error))
+            return settings_draft_blame(draft, named, error);
+    }
+    return true;
+}
+
+struct analysis_options *draft_section_overlay_analysis(const struct analysis_options *inherited,
+                                                        const struct draft_section *section,
+                                                        spectrad_error *error)
+{
+    struct analysis_options *options = analysis_options_copy(inherited, error);
+    for (size_t i = 0; options && i < analysis_table.count; i++) {
+        const char *name = analysis_table.rows[i].name;
+        const struct assignment *named = draft_section_find(section, name);
+        if (named && !analysis_options_set(options, name, named->text, error))
+            analysis_options_destroy(&options);
+    }
+    return options;
+}
+
+/* There is no such key, but whoever guesses that there is must not find the value in a log. */
+static bool names_password(const char *argument)
+{
+    const char *word = strcasestr(argument, ".password");
+    return word && *text_skip_space(word + strlen(".password")) == '=';
+}
+
 bool settings_draft_blame(const struct settings_draft *draft, const struct assignment *assignment,
                           spectrad_error *error)
 {
+    if (assignment && assignment->argument && !assignment->option &&
+        names_password(assignment->argument))
+        return fail_within(error, "--set %.*s=***", (int)strcspn(assignment->argument, "="),
+                           assignment->argument);
     if (assignment && assignment->argument)
         return fail_within(error, "--set %s", text_excerpt(assignment->argument).text);
     if (assignment && assignment->line > 0)

@@ -68,6 +68,21 @@ static bool print_source(const struct settings *settings, const struct source_se
     return true;
 }
 
+static bool print_publisher(const struct publish_settings *publish, FILE *output)
+{
+    const struct section_kind *kind = &section_kinds[SECTION_PUBLISH];
+    fprintf(output, "\n[%s.%s]\n", kind->name, publish->name);
+    for (size_t i = 0; i < kind->keys.count; i++)
+        if (!print_key(&kind->keys.rows[i], publish, output))
+            return false;
+    for (size_t i = 0; i < analysis_table.count; i++) {
+        const char *text = analysis_options_get(publish->analysis, analysis_table.rows[i].name);
+        if (text)
+            print_value(&analysis_table.rows[i], text, output);
+    }
+    return true;
+}
+
 bool settings_print(const struct settings *settings, FILE *output)
 {
     for (size_t id = 0; id < SECTION_SOURCE; id++) {
@@ -82,13 +97,18 @@ bool settings_print(const struct settings *settings, FILE *output)
     for (size_t i = 0; i < settings->source_count; i++)
         if (!print_source(settings, &settings->sources[i], output))
             return false;
+    for (size_t i = 0; i < settings->publisher_count; i++)
+        if (!print_publisher(&settings->publishers[i], output))
+            return false;
     return true;
 }
 
 void settings_print_help(FILE *output)
 {
     for (size_t id = 0; id < SECTION_KIND_COUNT; id++) {
-        const char *note = id == SECTION_SOURCE ? ".NAME], and any key of [analysis" : "";
+        const char *note = id == SECTION_SOURCE    ? ".NAME], and any key of [analysis"
+                           : id == SECTION_PUBLISH ? ".NAME], and any analysis option of [analysis"
+                                                   : "";
         fprintf(output, "\n[%s%s]\n", section_kinds[id].name, note);
         option_table_print_help(&section_kinds[id].keys, output);
         if (id == SECTION_ANALYSIS)

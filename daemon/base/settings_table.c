@@ -2,6 +2,7 @@
 
 #include "base/address_types.h"
 #include "base/macros.h"
+#include "base/settings_publish.h"
 
 static const char *const backend_names[] = {
     [SPECTRAD_BACKEND_AUTO] = "auto",
@@ -26,6 +27,7 @@ static const char *const sample_format_names[] = {
 
 #define SETTING(name) offsetof(struct settings, name)
 #define SOURCE(name) offsetof(struct source_settings, name)
+#define PUBLISH(name) offsetof(struct publish_settings, name)
 
 /* clang-format off */
 static const struct option_row server_keys[] = {
@@ -94,6 +96,36 @@ static const struct option_row source_keys[] = {
     {"history", &option_duration, SOURCE(history_ns), "10min",
      .help = "The sound kept in memory; unless set, at most 256 MiB", .maximum = 8760 * 3600e9},
 };
+
+static const struct option_row publish_keys[] = {
+    {"broker", &option_brokers, PUBLISH(brokers), "mqtt://127.0.0.1:1883",
+     .help = "The MQTT broker, or the nodes of a cluster to try in turn"},
+    {"username", &option_text, PUBLISH(username), .unset = "none",
+     .help = "Who to log in as"},
+    {"password_file", &option_file, PUBLISH(password_path), .unset = "none",
+     .help = "A file that holds the password"},
+    {"tls_ca", &option_file, PUBLISH(ca_path), .unset = "the system's authorities",
+     .help = "The certificates to check the broker's against, as PEM"},
+    {"tls_cert", &option_file, PUBLISH(cert_path), .unset = "none",
+     .help = "A certificate to log in with, as PEM"},
+    {"tls_key", &option_file, PUBLISH(key_path), .unset = "none",
+     .help = "Its private key, as PEM with no passphrase"},
+    {"client_id", &option_text, PUBLISH(client_id), .unset = "made from the host's name and the topic",
+     .help = "What the broker calls this connection"},
+    {"keepalive", &option_duration, PUBLISH(keepalive_ns), "30s",
+     .help = "The silence after which the two ends ask for a sign of life",
+     .minimum = 5e9, .maximum = 18 * 3600e9},
+    {"topic", &option_topic, PUBLISH(topic), .unset = "spectrad/NAME",
+     .help = "What stands before /format, /frames, /summary and /state"},
+    {"source", &option_text, PUBLISH(source), .unset = "the first",
+     .help = "The source to publish"},
+    {"frames", &option_flag, PUBLISH(sends_frames), "true",
+     .help = "Publish the frames and their format"},
+    {"interval", &option_duration, PUBLISH(interval_ns), "1s",
+     .help = "The sound that each summary covers; 0 for no summaries", .maximum = 86400e9},
+    {"peaks", &option_count, PUBLISH(peaks), "8",
+     .help = "The most peaks a channel in a summary", .maximum = 1024},
+};
 /* clang-format on */
 
 const struct section_kind section_kinds[SECTION_KIND_COUNT] = {
@@ -102,4 +134,5 @@ const struct section_kind section_kinds[SECTION_KIND_COUNT] = {
     [SECTION_LIMITS] = {"limits", {limit_keys, COUNT_OF(limit_keys)}, false},
     [SECTION_ANALYSIS] = {"analysis", {analysis_keys, COUNT_OF(analysis_keys)}, true},
     [SECTION_SOURCE] = {"source", {source_keys, COUNT_OF(source_keys)}, true},
+    [SECTION_PUBLISH] = {"publish", {publish_keys, COUNT_OF(publish_keys)}, true},
 };

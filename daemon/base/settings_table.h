@@ -8,13 +8,16 @@ enum section_id {
     SECTION_COMPUTE,
     SECTION_LIMITS,
     SECTION_ANALYSIS,
-    SECTION_SOURCE, /* the one that repeats, as [source.NAME] */
+    SECTION_SOURCE, /* from here on they repeat, as [source.NAME] */
+    SECTION_PUBLISH,
     SECTION_KIND_COUNT,
 };
 
+enum { MOST_PUBLISHERS = 1024 };
+
 struct section_kind {
     const char *name;
-    struct option_table keys; /* they fill a struct settings, or a struct source_settings */
+    struct option_table keys; /* they fill a struct settings, or the struct of one that repeats */
     bool takes_analysis;      /* the options of analysis_table are keys here too */
 };
 

@@ -94,9 +94,26 @@ bool text_same_word(const char *a, const char *b)
     return rest && !*rest;
 }
 
+bool text_is_utf8(const char *text)
+{
+    size_t length = strlen(text);
+    for (size_t at = 0, step; at < length; at += step) {
+        step = utf8_character_length(text + at, length - at);
+        if (step == 0)
+            return false;
+    }
+    return true;
+}
+
 struct excerpt text_excerpt(const char *text)
 {
     struct excerpt excerpt;
+    char bare[sizeof excerpt.text + 1];
+    const char *scheme_end = strstr(text, "://"), *at = strrchr(text, '@');
+    if (scheme_end && at && at > scheme_end) {
+        snprintf(bare, sizeof bare, "%.*s://***%s", (int)(scheme_end - text), text, at);
+        text = bare;
+    }
     size_t length = strnlen(text, sizeof excerpt.text);
     bool is_cut = length == sizeof excerpt.text;
     if (is_cut) {

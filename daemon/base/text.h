@@ -6,6 +6,8 @@
 /* The length of the valid UTF-8 character at the start of `bytes`; 0 if there is none. */
 size_t utf8_character_length(const char *bytes, size_t available);
 
+bool text_is_utf8(const char *text);
+
 /* Cuts white space, no-break spaces included, from both ends, in place. */
 char *text_trim(char *text);
 const char *text_skip_space(const char *text);
@@ -24,7 +26,8 @@ bool text_same_word(const char *a, const char *b);
 /* What follows `prefix` (in any letter case) in `text`, or NULL. */
 const char *text_after_prefix(const char *text, const char *prefix);
 
-/* A user's text, cut short enough that the rest of a message keeps its room. */
+/* A user's text, cut short enough that the rest of a message keeps its room. A URL's
+ * credentials are left out. */
 struct excerpt {
     char text[72];
 };

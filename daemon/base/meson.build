@@ -22,6 +22,7 @@ base_sources = files(
   'option_types.c',
   'path.c',
   'rfc3339.c',
+  'secret_file.c',
   'settings.c',
   'settings_draft.c',
   'settings_print.c',

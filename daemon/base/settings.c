@@ -59,16 +59,28 @@ static bool check_analysis(const struct settings_draft *draft, const struct draf
     return settings_draft_blame(draft, latest_of(draft, section, &conflict), error);
 }
 
+bool server_has_token(const struct server_settings *server)
+{
+    return !text_is_blank(server->token_path);
+}
+
+bool server_is_open(const struct server_settings *server)
+{
+    return server->is_public && !server_has_token(server);
+}
+
 static bool check_listener(const struct settings_draft *draft, const struct server_settings *server,
                            spectrad_error *error)
 {
-    if (server->is_public || listen_address_is_loopback(&server->listen))
+    if (server->is_public || server_has_token(server) ||
+        listen_address_is_loopback(&server->listen))
         return true;
     const struct assignment *listen =
         draft_section_find(&draft->sections[SECTION_SERVER], "listen");
     fail(error, SPECTRAD_ERROR_INVALID,
          "listen names %s, which is not loopback, and whoever sees the spectra can in effect hear "
-         "the sound; use 127.0.0.1, or set public = true in [server] to serve anyone",
+         "the sound; use 127.0.0.1, or in [server] set token_file, or public = true to serve "
+         "anyone",
          server->listen.host);
     return settings_draft_blame(draft, listen, error);
 }

@@ -18,10 +18,16 @@ struct listen_address {
 
 struct server_settings {
     struct listen_address listen;
+    char *token_path; /* NULL or empty: none */
     bool is_public;
     struct text_list hosts;   /* in lower case, with no port */
     struct text_list origins; /* as browsers write them: lower case, no default port, no slash */
 };
+
+bool server_has_token(const struct server_settings *server);
+
+/* Whether it serves anyone, and so must keep the sound itself back. */
+bool server_is_open(const struct server_settings *server);
 
 enum transform_choice { TRANSFORM_AUTO, TRANSFORM_VKFFT };
 

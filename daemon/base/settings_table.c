@@ -33,8 +33,10 @@ static const char *const sample_format_names[] = {
 static const struct option_row server_keys[] = {
     {"listen", &option_listen, SETTING(server.listen), "127.0.0.1:8420",
      .help = "Where to serve; port 0 takes any free one"},
+    {"token_file", &option_file, SETTING(server.token_path), .unset = "none",
+     .help = "A file with the token that clients must present"},
     {"public", &option_flag, SETTING(server.is_public), "false",
-     .help = "Serve anyone, beyond loopback"},
+     .help = "Serve anyone beyond loopback, with no token"},
     {"hosts", &option_hosts, SETTING(server.hosts), .unset = "none",
      .help = "What this server is called, besides localhost and its addresses"},
     {"origins", &option_origins, SETTING(server.origins), .unset = "none",

@@ -1,12 +1,19 @@
-/* spectrad check. By the time it runs, the settings have been found valid. */
+/* spectrad check. By the time it runs, the settings themselves have been found valid. */
 #include "base/log.h"
 #include "cli/commands.h"
+#include "net/token.h"
 
 #include <unistd.h>
 
 enum exit_status command_check(const struct invocation *invocation)
 {
     const struct settings *settings = invocation->settings;
+    struct token token;
+    spectrad_error error;
+    if (!token_read(&token, &settings->server, &error)) {
+        log_error("%s", error.message);
+        return EXIT_USAGE;
+    }
     if (settings->path)
         log_info("%s is valid", settings->path);
     else

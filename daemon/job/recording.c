@@ -238,7 +238,7 @@ bool recording_resolve_analysis(const struct recording *recording,
         return false;
     }
     if (spec->stft.unit != SPECTRAD_UNIT_COMPLEX || !recording_is_source(recording) ||
-        !recording->run->settings->server.is_public)
+        !server_is_open(&recording->run->settings->server))
         return true;
     analysis_spec_clear(spec);
     recording->result->is_forbidden = true;

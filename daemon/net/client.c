@@ -59,6 +59,7 @@ static bool subscribe(struct client *client, struct hub *hub, spectrad_error *er
 {
     struct request request;
     request_read(&request, client->wsi);
+    caller_read(&client->caller, &request);
     char *source = NULL;
     struct analysis_options *options = analysis_options_copy(NULL, error);
     if (options && read_query(&request, &source, options, error))
@@ -163,6 +164,7 @@ static bool write_piece(const struct piece *piece, void *user)
 {
     struct client *client = user;
     client->has_written = true;
+    client->is_mid_message = !piece->last;
     int kind = piece->binary ? LWS_WRITE_BINARY : LWS_WRITE_TEXT;
     int flags = lws_write_ws_flags(kind, piece->first, piece->last);
     return lws_write(client->wsi, piece->bytes, piece->length, (enum lws_write_protocol)flags) >= 0;
@@ -186,7 +188,8 @@ static bool write_refusal(struct client *client)
  */
 static bool continue_closing(struct client *client)
 {
-    if (client->refusal) {
+    /* Only a close may interrupt a message. */
+    if (client->refusal && !client->is_mid_message) {
         lws_callback_on_writable(client->wsi);
         return write_refusal(client);
     }
@@ -254,6 +257,17 @@ void client_clear(struct client *client)
     inbox_clear(&client->inbox);
     free(client->refusal);
     *client = (struct client){0};
+}
+
+void client_list_check_access(struct client_list *list, const struct server_settings *settings,
+                              const struct token *token)
+{
+    for (lws_dll2_t *link = list->members.head; link; link = link->next) {
+        struct client *client = CONTAINER_OF(link, struct client, link);
+        spectrad_error error;
+        if (client->subscriber && access_judge(&client->caller, settings, token, &error) != 0)
+            refuse(client, &error);
+    }
 }
 
 void client_list_dismiss(struct client_list *list)

@@ -2,7 +2,7 @@
  * A function that returns false wants the connection closed. */
 #pragma once
 
-#include "net/service.h"
+#include "net/access.h"
 
 #include <libwebsockets.h>
 
@@ -25,10 +25,12 @@ struct client {
     struct lws *wsi;
     lws_dll2_t link;
     struct subscriber *subscriber; /* NULL once it is closing */
+    struct caller caller;
     struct inbox inbox;
     char *refusal; /* an `error` message to send before closing */
     enum lws_close_status close_status;
     bool reading_is_paused;
+    bool is_mid_message;
     bool has_written; /* in this turn */
 };
 
@@ -44,6 +46,10 @@ void client_has_output(void *client);
 
 /* Also for a client that was never opened, or was cleared before. */
 void client_clear(struct client *client);
+
+/* Starts to close the clients that these no longer let in. */
+void client_list_check_access(struct client_list *list, const struct server_settings *settings,
+                              const struct token *token);
 
 /* Starts to close every client, saying that the server is going away. */
 void client_list_dismiss(struct client_list *list);

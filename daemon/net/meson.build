@@ -1,5 +1,6 @@
 libwebsockets = dependency('libwebsockets', version: '>= 4.0')
-net_uses = [stream_dep, job_dep, web_dep, libwebsockets]
+openssl = dependency('openssl', version: '>= 1.1.1')
+net_uses = [stream_dep, job_dep, web_dep, libwebsockets, openssl]
 
 net_lib = static_library(
   'net',
@@ -19,6 +20,7 @@ net_lib = static_library(
   'sender.c',
   'server.c',
   'status.c',
+  'token.c',
   'viewer.c',
   'websocket.c',
   dependencies: net_uses,

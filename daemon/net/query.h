@@ -15,5 +15,8 @@ struct query {
     char text[REQUEST_HEAD_MAX_BYTES];
 };
 
-/* Gives the next option, which is valid until the next call. */
+/* Gives the next option, which is valid until the next call. The token is no option. */
 bool query_next(struct query *query, struct query_option *option);
+
+/* The value of the first `token`, or NULL. */
+const char *query_token(struct query *query);

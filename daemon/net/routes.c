@@ -26,12 +26,16 @@ struct route {
     enum query_use query;
     bool is_websocket; /* then `answer` is for requests that fail to upgrade */
     bool gives_sound;  /* which a public server keeps to itself */
+    bool needs_no_token;
 };
 
 #define READ_METHODS (METHOD_GET | METHOD_HEAD)
 
 static const struct route routes[] = {
-    {.path = "/healthz", .methods = READ_METHODS, .answer = status_answer_health},
+    {.path = "/healthz",
+     .methods = READ_METHODS,
+     .answer = status_answer_health,
+     .needs_no_token = true},
     {.path = "/v1/status", .methods = READ_METHODS, .answer = status_answer},
     {.path = "/v1/stream",
      .methods = METHOD_GET,
@@ -55,8 +59,10 @@ static const struct route routes[] = {
     {.path = "/v1/array/", .methods = METHOD_POST, .jobs = &array_jobs, .query = QUERY_JOB},
 };
 
-static const struct route viewer_route = {
-    .methods = READ_METHODS, .answer = viewer_answer, .query = QUERY_IGNORED};
+static const struct route viewer_route = {.methods = READ_METHODS,
+                                          .answer = viewer_answer,
+                                          .query = QUERY_IGNORED,
+                                          .needs_no_token = true};
 
 static bool takes_operation(const struct route *route)
 {
@@ -144,9 +150,10 @@ static bool check_query(const struct service *service, const struct route *route
 static const struct route *admit(const struct service *service, const struct request *request,
                                  struct response *response)
 {
-    if (!access_check(&service->settings->server, request, response))
-        return NULL;
     const struct route *route = find_route(request->path);
+    bool needs_token = !(route && route->needs_no_token) && !access_is_preflight(request);
+    if (!access_check(service, request, needs_token, response))
+        return NULL;
     if (!route) {
         refuse_unknown_path(request, response);
         return NULL;

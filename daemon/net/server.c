@@ -21,6 +21,7 @@
 
 struct server {
     struct service service;
+    struct token token;
     struct lws_context *context;
     struct lws_protocols protocols[2]; /* ours, and the end of the list */
     char protocol_name[SUBPROTOCOL_MAX_BYTES];
@@ -232,17 +233,30 @@ struct server *server_create(const struct server_params *params, spectrad_error 
         fail_memory(error);
         return NULL;
     }
+    const struct server_settings *settings = &params->service.settings->server;
     struct capacity capacity = capacity_claim(params->service.settings);
     server->service = params->service;
+    server->service.token = &server->token;
     server->exchanges.service = &server->service;
     server->acceptor.max_connections = capacity.connections;
     server->clients.capacity = capacity.streams;
-    if (!start_libwebsockets(server, error) || !watch_descriptors(server, params, error)) {
+    if (!token_read(&server->token, settings, error) || !start_libwebsockets(server, error) ||
+        !watch_descriptors(server, params, error)) {
         server_destroy(&server);
         return NULL;
     }
     set_wakers(server, wake_loop);
     return server;
+}
+
+bool server_reload(struct server *server, const struct settings *next, spectrad_error *error)
+{
+    struct token token;
+    if (!token_read(&token, &next->server, error))
+        return false;
+    server->token = token;
+    client_list_check_access(&server->clients, &next->server, &token);
+    return true;
 }
 
 /* Waits for events, at most `wait_ns` unless that is negative, and handles them. */

@@ -15,4 +15,5 @@ struct service {
     struct worker *const *workers; /* one for each lane */
     struct spool_room *uploads, *answers;
     struct log_throttle *job_failures;
+    const struct token *token; /* the server fills this in */
 };

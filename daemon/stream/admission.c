@@ -32,10 +32,10 @@ bool admit_source(const struct settings *settings, const char *name, size_t *ind
 static bool check_privacy(const struct analysis_spec *spec, const struct settings *settings,
                           spectrad_error *error)
 {
-    if (spec->stft.unit == SPECTRAD_UNIT_COMPLEX && settings->server.is_public)
+    if (spec->stft.unit == SPECTRAD_UNIT_COMPLEX && server_is_open(&settings->server))
         return fail(error, SPECTRAD_ERROR_INVALID,
                     "unit=complex gives the sound itself back, so a server with public = true "
-                    "refuses it; use dbfs, psd or amplitude");
+                    "and no token refuses it; use dbfs, psd or amplitude");
     return true;
 }
 

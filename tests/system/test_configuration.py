@@ -42,7 +42,10 @@ def sections(text):
 
 def test_the_defaults(spectrad):
     assert sections(check(spectrad)) == {
-        "server": {"listen": "127.0.0.1:8420", "public": "false", "hosts": "", "origins": ""},
+        "server": {
+            "listen": "127.0.0.1:8420", "token_file": "", "public": "false", "hosts": "",
+            "origins": "",
+        },
         "compute": {
             "backend": "auto", "device": "auto", "batch_wait": "5ms", "memory": "2G",
             "transform": "auto", "cache": "auto",

@@ -5,7 +5,7 @@ packages_for_build() {
     echo gcc g++ libc6-dev meson ninja-build pkg-config \
         libvulkan-dev glslang-dev glslang-tools spirv-tools mesa-vulkan-drivers \
         portaudio19-dev libasound2-dev libasound2-plugins libsndfile1-dev libmpg123-dev \
-        libwebsockets-dev libjansson-dev libfftw3-dev libsystemd-dev \
+        libwebsockets-dev libssl-dev libjansson-dev libfftw3-dev libsystemd-dev \
         libpng-dev zlib1g-dev libjpeg-dev libexif-dev libstb-dev fonts-dejavu-core
     # Left to itself, apt satisfies PortAudio with JACK 1, and removes JACK 2 and its users for it.
     is_installed libjack0 || echo libjack-jackd2-dev
@@ -48,7 +48,7 @@ needs_for_build() {
   glslang and SPIRV-Tools: programs, libraries and headers
   VkFFT 1.3.4, or git and the internet for Meson to fetch it
   with their headers: PortAudio, ALSA, libsndfile, libmpg123, libwebsockets, jansson, libpng,
-    zlib, libjpeg-turbo and libexif
+    OpenSSL, zlib, libjpeg-turbo and libexif
   for figures, stb_truetype and the font DejaVu Sans (-Dfont=PATH if Meson does not find it)
   for systemd's readiness and watchdog, libsystemd with its header
   for the CPU back end, FFTW in single and double precision, with its header

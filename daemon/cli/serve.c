@@ -48,6 +48,7 @@ struct daemon {
     struct spool_room uploads, answers;
     struct worker *workers[LANE_COUNT];
     struct log_throttle job_failures;
+    struct response_tally responses;
     struct server *server;
     enum exit_status status;
     bool is_tidy;
@@ -113,8 +114,8 @@ static bool start_workers(struct daemon *daemon, spectrad_error *error)
                     ANSWER_BYTES_PER_PIXEL * limits->pixels + ANSWER_SPARE_BYTES);
 
     static const struct worker_params lanes[LANE_COUNT] = {
-        [LANE_UPLOADS] = {.name = "upload-jobs", .queue_length = UPLOAD_QUEUE_LENGTH},
-        [LANE_HISTORY] = {.name = "history-jobs", .queue_length = HISTORY_QUEUE_LENGTH},
+        [LANE_UPLOADS] = {.name = "uploads", .queue_length = UPLOAD_QUEUE_LENGTH},
+        [LANE_HISTORY] = {.name = "history", .queue_length = HISTORY_QUEUE_LENGTH},
     };
     for (size_t lane = 0; lane < LANE_COUNT; lane++) {
         const struct worker_params params = {
@@ -141,6 +142,8 @@ static bool start_server(struct daemon *daemon, spectrad_error *error)
         .uploads = &daemon->uploads,
         .answers = &daemon->answers,
         .job_failures = &daemon->job_failures,
+        .responses = &daemon->responses,
+        .budget = daemon->budget,
     };
     const struct server_params params = {
         .service = service,

@@ -19,6 +19,7 @@
 struct worker {
     struct worker_params params;
     pthread_t thread;
+    struct worker_stats stats;
 
     pthread_mutex_t lock;
     pthread_cond_t has_news;
@@ -87,6 +88,7 @@ static void try_task(struct worker *worker, struct task *task)
 /* Each try cuts its span to what is left, and the second finds its plan made. */
 static void run_task(struct worker *worker, struct task *task)
 {
+    int64_t began_ns = monotonic_ns();
     for (int tries = 1;; tries++) {
         try_task(worker, task);
         if (task->has_succeeded || !task->result.is_overtaken || tries == MOST_TRIES)
@@ -94,6 +96,7 @@ static void run_task(struct worker *worker, struct task *task)
         spool_empty(task->answer);
     }
     drop_parts(task);
+    histogram_add(&worker->stats.duration_ns, (uint64_t)(monotonic_ns() - began_ns));
 }
 
 static void give_back_slots_if_idle(struct worker *worker)
@@ -128,6 +131,8 @@ static void hand_back(struct worker *worker, struct task *task)
     pthread_mutex_lock(&worker->lock);
     worker->running = NULL;
     bool is_wanted = !task->is_abandoned;
+    enum task_outcome outcome = task->has_succeeded ? TASK_SUCCEEDED : TASK_FAILED;
+    worker->stats.outcomes[is_wanted ? outcome : TASK_ABANDONED]++;
     task->is_finished = true;
     if (is_wanted && worker->wake)
         worker->wake(worker->wake_user);
@@ -167,6 +172,7 @@ struct worker *worker_create(const struct worker_params *params, spectrad_error 
         return NULL;
     }
     worker->params = *params;
+    worker->stats.duration_ns.scale = &histogram_long_times;
     pthread_mutex_init(&worker->lock, NULL);
     pthread_cond_init(&worker->has_news, NULL);
     if (audio_thread_start(&worker->thread, params->name, work, worker, error))
@@ -203,12 +209,22 @@ void worker_set_waker(struct worker *worker, void (*wake)(void *user), void *use
     pthread_mutex_unlock(&worker->lock);
 }
 
-bool worker_is_full(struct worker *worker)
+struct worker_status worker_status(struct worker *worker)
 {
     pthread_mutex_lock(&worker->lock);
-    bool is_full = worker->queued >= worker->params.queue_length;
+    struct worker_status status = {
+        .lane = worker->params.name,
+        .queued = worker->queued,
+        .is_running = worker->running != NULL,
+        .stats = &worker->stats,
+    };
     pthread_mutex_unlock(&worker->lock);
-    return is_full;
+    return status;
+}
+
+bool worker_is_full(struct worker *worker)
+{
+    return worker_status(worker).queued >= worker->params.queue_length;
 }
 
 /* The link that points to `task`, or the queue's last, which is NULL. */
@@ -241,6 +257,7 @@ static bool withdraw(struct worker *worker, struct task *task)
     if (*link) {
         *link = task->next;
         worker->queued--;
+        worker->stats.outcomes[TASK_ABANDONED]++;
     }
     task->is_abandoned = true;
     bool is_running = worker->running == task;

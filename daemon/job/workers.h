@@ -2,6 +2,7 @@
  * own and at a lower priority than streams. One thread at a time may call these functions. */
 #pragma once
 
+#include "base/histogram.h"
 #include "job/job.h"
 #include "job/spool.h"
 
@@ -29,7 +30,7 @@ struct task {
 void task_abandon(struct task **task);
 
 struct worker_params {
-    const char *name; /* of the thread; at most 15 characters */
+    const char *name; /* of its lane and its thread; at most 15 characters */
     size_t queue_length;
     struct job_engines engines; /* not yet opened */
 };
@@ -44,6 +45,22 @@ bool worker_destroy(struct worker **worker, int64_t wait_ns);
 void worker_set_waker(struct worker *worker, void (*wake)(void *user), void *user);
 
 bool worker_is_full(struct worker *worker);
+
+enum task_outcome { TASK_SUCCEEDED, TASK_FAILED, TASK_ABANDONED, TASK_OUTCOME_COUNT };
+
+struct worker_stats {
+    _Atomic uint64_t outcomes[TASK_OUTCOME_COUNT];
+    struct histogram duration_ns;
+};
+
+struct worker_status {
+    const char *lane;
+    size_t queued;
+    bool is_running;
+    const struct worker_stats *stats; /* the worker's own, which go on counting */
+};
+
+struct worker_status worker_status(struct worker *worker);
 
 /* False if the queue is full. Until the task has finished, only `is_finished` may be read. */
 bool worker_submit(struct worker *worker, struct task *task);

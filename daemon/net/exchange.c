@@ -60,6 +60,7 @@ static bool start_sending(struct exchange *exchange)
 {
     order_destroy(&exchange->order);
     resume_reading(exchange);
+    exchange->list->service->responses->by_status[exchange->response.status]++;
     exchange->phase = PHASE_SENDING;
     exchange->is_last |= exchange->body_is_coming;
     exchange->sender = (struct sender){

@@ -12,6 +12,7 @@ net_lib = static_library(
   'exchange.c',
   'form.c',
   'listener.c',
+  'metrics.c',
   'order.c',
   'query.c',
   'request.c',

@@ -23,22 +23,27 @@ void response_add_header(struct response *response, const char *name, const char
         response->failed = true;
 }
 
-/* Takes over `text`, which is NULL if making it failed. */
-static void set_json_text(struct response *response, unsigned status, char *text)
+void response_set_text(struct response *response, unsigned status, const char *content_type,
+                       char *text, size_t length)
 {
     if (!text) {
         response->failed = true;
         return;
     }
-    size_t length = strlen(text);
-    text[length] = '\n'; /* in place of the NUL, for those who read it in a terminal */
-
     free(response->allocation);
     response->status = status;
-    response->content_type = "application/json";
+    response->content_type = content_type;
     response->allocation = text;
     response->body = response->allocation;
-    response->body_bytes = length + 1;
+    response->body_bytes = length;
+}
+
+static void set_json_text(struct response *response, unsigned status, char *text)
+{
+    size_t length = text ? strlen(text) : 0;
+    if (text)
+        text[length++] = '\n'; /* in place of the NUL, for those who read it in a terminal */
+    response_set_text(response, status, "application/json", text, length);
 }
 
 void response_set_json(struct response *response, unsigned status, json_t *json)

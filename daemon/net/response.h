@@ -31,6 +31,10 @@ void response_clear(struct response *response);
 /* Copies the value, which must not hold a line break. */
 void response_add_header(struct response *response, const char *name, const char *value);
 
+/* Takes over `text`, which is NULL if making it failed. `content_type` is a literal. */
+void response_set_text(struct response *response, unsigned status, const char *content_type,
+                       char *text, size_t length);
+
 /* Takes over `json`, which is NULL if making it failed. */
 void response_set_json(struct response *response, unsigned status, json_t *json);
 

@@ -3,6 +3,7 @@
 #include "base/macros.h"
 #include "base/text.h"
 #include "net/access.h"
+#include "net/metrics.h"
 #include "net/query.h"
 #include "net/status.h"
 #include "net/viewer.h"
@@ -36,6 +37,7 @@ static const struct route routes[] = {
      .methods = READ_METHODS,
      .answer = status_answer_health,
      .needs_no_token = true},
+    {.path = "/metrics", .methods = READ_METHODS, .answer = metrics_answer},
     {.path = "/v1/status", .methods = READ_METHODS, .answer = status_answer},
     {.path = "/v1/stream",
      .methods = METHOD_GET,

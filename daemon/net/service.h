@@ -8,6 +8,10 @@
 /* Each has a worker and a queue, so that no job waits for one of another lane. */
 enum lane { LANE_UPLOADS, LANE_HISTORY, LANE_COUNT };
 
+struct response_tally {
+    uint64_t by_status[600];
+};
+
 struct service {
     const struct settings *settings;
     struct hub *hub;
@@ -16,4 +20,6 @@ struct service {
     struct spool_room *uploads, *answers;
     struct log_throttle *job_failures;
     const struct token *token; /* the server fills this in */
+    struct response_tally *responses;
+    spectrad_budget *budget;
 };

@@ -11,8 +11,9 @@ void status_answer_health(const struct service *service, const struct request *r
         return;
     }
     response_add_header(response, "retry-after:", "5");
-    response_refuse(response, HTTP_STATUS_SERVICE_UNAVAILABLE,
-                    "the compute device has failed, so nothing can be analysed; see the log");
+    response_refuse(
+        response, HTTP_STATUS_SERVICE_UNAVAILABLE,
+        "the compute device has failed or hangs, so nothing can be analysed; see the log");
 }
 
 static json_t *describe_compute(const struct hub_status *status)
@@ -20,7 +21,8 @@ static json_t *describe_compute(const struct hub_status *status)
     const spectrad_device_info *device = status->device;
     return json_pack("{ss so sb sI sI}", "backend", spectrad_backend_name(device->backend),
                      "device", json_from_text(device->name), "software", device->software, "frames",
-                     (json_int_t)status->frames, "submissions", (json_int_t)status->submissions);
+                     (json_int_t)status->stats->transforms, "submissions",
+                     (json_int_t)status->stats->submissions);
 }
 
 static json_t *describe_history(const struct source *source, const struct source_status *status)

@@ -163,14 +163,31 @@ static bool send_json(struct feed *feed, const struct frames_header *header,
     return sink(&piece, user);
 }
 
-bool feed_send(struct feed *feed, struct json_cache *cache, piece_sink *sink, void *user)
+struct counting_sink {
+    struct stream_stats *stats;
+    piece_sink *sink;
+    void *user;
+};
+
+static bool count_piece(const struct piece *piece, void *user)
+{
+    const struct counting_sink *next = user;
+    next->stats->sent_bytes += piece->length;
+    return next->sink(piece, next->user);
+}
+
+bool feed_send(struct feed *feed, struct json_cache *cache, struct stream_stats *stats,
+               piece_sink *sink, void *user)
 {
     struct frames_header storage;
     const struct frames_header *header = NULL;
     if (!feed_is_mid_message(feed)) {
         storage = begin_message(feed);
         header = &storage;
+        stats->sent_frames += header->frames;
+        stats->dropped_frames += header->dropped;
     }
-    return feed->delivery.is_json ? send_json(feed, header, cache, sink, user)
-                                  : send_binary(feed, header, sink, user);
+    struct counting_sink counter = {stats, sink, user};
+    return feed->delivery.is_json ? send_json(feed, header, cache, count_piece, &counter)
+                                  : send_binary(feed, header, count_piece, &counter);
 }

@@ -54,4 +54,5 @@ static inline bool feed_is_mid_message(const struct feed *feed)
 }
 
 /* Sends the next piece. Needs a message under way, or feed_has_frames just before. */
-bool feed_send(struct feed *feed, struct json_cache *cache, piece_sink *sink, void *user);
+bool feed_send(struct feed *feed, struct json_cache *cache, struct stream_stats *stats,
+               piece_sink *sink, void *user);

@@ -126,13 +126,17 @@ int64_t hub_dispatch(struct hub *hub, void (*has_output)(void *owner))
     return -1;
 }
 
+bool hub_is_alive(const struct hub *hub)
+{
+    return scheduler_is_alive(hub->scheduler);
+}
+
 struct hub_status hub_status(const struct hub *hub)
 {
     return (struct hub_status){
         .device = spectrad_context_device(hub->params.engine),
-        .can_analyse = !spectrad_context_is_lost(hub->params.engine),
-        .frames = hub->registry.transforms,
-        .submissions = hub->registry.submissions,
+        .can_analyse = hub_is_alive(hub) && !spectrad_context_is_lost(hub->params.engine),
+        .stats = &hub->registry.stats,
         .clients = hub->subscriber_count,
         .analyses = hub->sharing.count,
     };

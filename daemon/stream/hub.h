@@ -3,6 +3,7 @@
 #pragma once
 
 #include "audio/source.h"
+#include "stream/stats.h"
 
 struct hub_params {
     const struct settings *settings;
@@ -30,11 +31,15 @@ int64_t hub_dispatch(struct hub *hub, void (*has_output)(void *owner));
 struct hub_status {
     const spectrad_device_info *device;
     bool can_analyse;
-    uint64_t frames, submissions;
+    const struct stream_stats *stats; /* the hub's own, which go on counting */
     size_t clients, analyses;
 };
 
 struct hub_status hub_status(const struct hub *hub);
+
+/* False while the analysis thread, or the device under it, hangs, which only a restart mends.
+ * Any thread may ask, and it never waits. */
+bool hub_is_alive(const struct hub *hub);
 
 /* A subscriber: one client's options, and its place in the frames. */
 struct subscriber;

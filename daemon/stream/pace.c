@@ -22,6 +22,7 @@ void pace_init(struct pace *pace, struct grid grid, double rate_hz)
         .rate_hz = rate_hz,
         .ready_ns = PACE_NEVER,
         .frame_ready_ns = PACE_NEVER,
+        .timed_ns = PACE_NEVER,
         .trial_ns = PACE_NEVER,
     };
 }
@@ -31,29 +32,50 @@ static uint64_t windows_to_finish_frame(const struct pace *pace)
     return pace->grid.group - pace->next % pace->grid.group;
 }
 
+int64_t pace_timed_ns(const struct pace *pace, uint64_t windows)
+{
+    return pace->next + windows >= pace->timed_end ? pace->timed_ns : PACE_NEVER;
+}
+
 void pace_advance(struct pace *pace, uint64_t windows)
 {
     pace->next += windows;
     pace->ready -= MIN(windows, pace->ready);
     pace->has_jumped = false;
+    if (pace->next >= pace->timed_end)
+        pace->timed_ns = PACE_NEVER;
     if (pace->ready == 0)
         pace->ready_ns = PACE_NEVER;
     if (pace->ready < windows_to_finish_frame(pace))
         pace->frame_ready_ns = PACE_NEVER;
 }
 
-void pace_jump(struct pace *pace, uint64_t sample)
+uint64_t pace_jump(struct pace *pace, uint64_t sample)
 {
     uint64_t window = grid_group_from(&pace->grid, sample);
     if (window <= pace->next)
-        return;
+        return 0;
+    uint64_t frames = divide_up(window - pace->next, pace->grid.group);
     pace_advance(pace, window - pace->next);
     pace->has_jumped = true;
+    return frames;
+}
+
+/* Only a frame that has just become whole will do, since nobody knows how long the others have
+ * been. */
+static void time_new_frame(struct pace *pace, uint64_t complete, int64_t now_ns)
+{
+    uint64_t end = round_up(pace->next + pace->ready + 1, pace->grid.group);
+    if (pace->timed_ns == PACE_NEVER && end <= complete) {
+        pace->timed_end = end;
+        pace->timed_ns = now_ns;
+    }
 }
 
 void pace_observe(struct pace *pace, uint64_t end_sample, int64_t now_ns)
 {
     uint64_t complete = grid_windows(&pace->grid, end_sample);
+    time_new_frame(pace, complete, now_ns);
     pace->ready = complete - MIN(complete, pace->next);
     bool has_frame = pace->ready >= windows_to_finish_frame(pace);
     pace->ready_ns = pace->ready > 0 ? MIN(pace->ready_ns, now_ns) : PACE_NEVER;
@@ -79,7 +101,7 @@ static bool is_overloaded(const struct pace *pace, int64_t now_ns)
     return pace->failed_trials >= TRIALS_BEFORE_SKIPPING || now_ns < pace->overloaded_until_ns;
 }
 
-void pace_keep_up(struct pace *pace, bool is_excused, int64_t now_ns)
+uint64_t pace_keep_up(struct pace *pace, bool is_excused, int64_t now_ns)
 {
     uint64_t passed = pace->ready > 0 ? pace->ready - 1 : 0;
     double lag_s = (double)(passed * pace->grid.hop) / pace->rate_hz;
@@ -87,16 +109,16 @@ void pace_keep_up(struct pace *pace, bool is_excused, int64_t now_ns)
         pace->trial_ns = PACE_NEVER;
         pace->failed_trials = 0;
         pace->is_struggling = false;
-        return;
+        return 0;
     }
     judge_trial(pace, lag_s, is_excused, now_ns);
 
     /* Skipping in the middle of groups could mean that none is ever finished. */
     uint64_t group = pace->grid.group;
-    if (is_overloaded(pace, now_ns) && pace->next % group == 0 && passed >= group) {
-        pace_jump(pace, (pace->next + passed) / group * grid_step(&pace->grid));
-        pace->overloaded_until_ns = now_ns + OVERLOAD_NS;
-    }
+    if (!is_overloaded(pace, now_ns) || pace->next % group != 0 || passed < group)
+        return 0;
+    pace->overloaded_until_ns = now_ns + OVERLOAD_NS;
+    return pace_jump(pace, (pace->next + passed) / group * grid_step(&pace->grid));
 }
 
 int64_t pace_due_ns(const struct pace *pace, uint64_t share, int64_t batch_wait_ns)

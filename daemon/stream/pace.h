@@ -16,6 +16,10 @@ struct pace {
 
     int64_t ready_ns, frame_ready_ns; /* since when a window, and a whole frame, have waited */
 
+    /* Latency is measured on one frame at a time, from when it was whole until it is computed. */
+    uint64_t timed_end; /* the window after it */
+    int64_t timed_ns;   /* PACE_NEVER while none is timed */
+
     int64_t trial_ns; /* when the present attempt to catch up began; PACE_NEVER if not behind */
     double trial_lag_s;
     unsigned failed_trials;
@@ -25,15 +29,17 @@ struct pace {
 
 void pace_init(struct pace *pace, struct grid grid, double rate_hz);
 
-/* Moves on to the first frame that starts at `sample` or later. Never moves back. */
-void pace_jump(struct pace *pace, uint64_t sample);
+/* Moves on to the first frame that starts at `sample` or later. Never moves back.
+ * Returns the number of frames that it gives up. */
+uint64_t pace_jump(struct pace *pace, uint64_t sample);
 
 /* Counts the windows that lie before `end_sample`. */
 void pace_observe(struct pace *pace, uint64_t end_sample, int64_t now_ns);
 
 /* For a live input, after pace_observe. A backlog that shrinks is caught up, however long it is,
- * and one that does not is skipped. Time for which the analysis `is_excused` does not count. */
-void pace_keep_up(struct pace *pace, bool is_excused, int64_t now_ns);
+ * and one that does not is skipped. Time for which the analysis `is_excused` does not count.
+ * Returns the number of frames skipped. */
+uint64_t pace_keep_up(struct pace *pace, bool is_excused, int64_t now_ns);
 
 /* When the ready windows must be submitted, if one submission takes `share` of them. */
 int64_t pace_due_ns(const struct pace *pace, uint64_t share, int64_t batch_wait_ns);
@@ -43,5 +49,8 @@ uint64_t pace_alarm(const struct pace *pace, uint64_t share);
 
 /* How many windows to submit now. */
 uint64_t pace_portion(const struct pace *pace, uint64_t share, int64_t now_ns);
+
+/* When the timed frame was whole, if the next `windows` finish it; else PACE_NEVER. */
+int64_t pace_timed_ns(const struct pace *pace, uint64_t windows);
 
 void pace_advance(struct pace *pace, uint64_t windows);

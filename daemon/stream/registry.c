@@ -11,7 +11,10 @@
 
 bool registry_init(struct registry *registry, spectrad_error *error)
 {
-    *registry = (struct registry){.scheduler_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    *registry = (struct registry){
+        .scheduler_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+        .stats = STREAM_STATS_INITIALIZER,
+    };
     if (registry->scheduler_fd < 0)
         return fail_errno(error, SPECTRAD_ERROR_SYSTEM, "cannot make an event descriptor");
     pthread_mutex_init(&registry->lock, NULL);

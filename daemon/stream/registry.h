@@ -3,6 +3,7 @@
 #pragma once
 
 #include "stream/analysis.h"
+#include "stream/stats.h"
 
 #include <pthread.h>
 
@@ -21,8 +22,7 @@ struct registry {
     void *wake_user;
     _Atomic bool has_news; /* for the network thread */
 
-    _Atomic uint64_t transforms; /* windows, every channel's by itself */
-    _Atomic uint64_t submissions;
+    struct stream_stats stats;
 };
 
 bool registry_init(struct registry *registry, spectrad_error *error);

@@ -20,6 +20,9 @@
  * interrupt takes about as long as a small batch does. */
 #define POLL_DEVICE_NS (NS_PER_MS / 2)
 
+/* Neither a turn nor a batch takes this long, unless something hangs. */
+#define STALL_NS (10 * NS_PER_S)
+
 /* A larger plan takes seconds to make, which one burst is not worth. */
 #define OUTGROWN_BATCHES_BEFORE_PREPARING 8
 
@@ -50,6 +53,7 @@ struct scheduler {
     struct submission *submissions[SUBMISSION_COUNT];
     size_t oldest, in_flight;
     int64_t collected_ns, poll_until_ns;
+    _Atomic int64_t progress_ns; /* when it last got on; PACE_NEVER while it sleeps */
 
     struct log_throttle complaints;
 };
@@ -94,20 +98,22 @@ static void release_analyses(struct scheduler *scheduler)
 }
 
 /* Moves past samples that are gone or never came. Returns where those that can be read end. */
-static uint64_t pass_missing_samples(struct analysis *analysis, uint64_t end_sample)
+static uint64_t pass_missing_samples(struct analysis *analysis, uint64_t end_sample,
+                                     struct stream_stats *stats)
 {
     struct pace *pace = &analysis->pace;
     const struct source *source = analysis->source;
     uint64_t oldest = source_oldest(source);
     if (pace->next * pace->grid.hop < oldest) {
         bool is_live = !source_can_be_held(source);
-        pace_jump(pace, oldest + (is_live ? source_capacity(source) / OVERRUN_MARGIN_SHARE : 0));
+        stats->skipped_frames[SKIP_BEHIND] += pace_jump(
+            pace, oldest + (is_live ? source_capacity(source) / OVERRUN_MARGIN_SHARE : 0));
     }
     struct source_gap gap;
     while (source_next_gap(source, pace->next * pace->grid.hop, &gap)) {
         if (grid_windows(&pace->grid, gap.first) > pace->next)
             return MIN(end_sample, gap.first);
-        pace_jump(pace, gap.end);
+        stats->skipped_frames[SKIP_INPUT_GAP] += pace_jump(pace, gap.end);
     }
     return end_sample;
 }
@@ -116,12 +122,13 @@ static void follow_source(struct scheduler *scheduler, struct analysis *analysis
                           uint64_t end_sample, int64_t now_ns)
 {
     struct pace *pace = &analysis->pace;
+    struct stream_stats *stats = &scheduler->registry->stats;
     uint64_t next_before = pace->next;
-    pace_observe(pace, pass_missing_samples(analysis, end_sample), now_ns);
+    pace_observe(pace, pass_missing_samples(analysis, end_sample, stats), now_ns);
     if (!source_can_be_held(analysis->source)) {
         /* Until it has skipped once, a plan that is being enlarged may be all that it needs. */
         bool is_excused = analysis->preparing && pace->overloaded_until_ns == 0;
-        pace_keep_up(pace, is_excused, now_ns);
+        stats->skipped_frames[SKIP_BEHIND] += pace_keep_up(pace, is_excused, now_ns);
     }
     if (pace->next != next_before)
         registry_advance(scheduler->registry, analysis, pace->next * pace->grid.hop);
@@ -223,16 +230,16 @@ static void collect(struct scheduler *scheduler)
 {
     struct submission_report report;
     int64_t timeout_ns = monotonic_ns() < scheduler->poll_until_ns ? 0 : COLLECT_TIMEOUT_NS;
-    if (!submission_collect(scheduler->submissions[scheduler->oldest], timeout_ns, &report))
+    if (!submission_collect(scheduler->submissions[scheduler->oldest], timeout_ns,
+                            scheduler->collected_ns, &report))
         return;
     /* Alone, one submission is used again and again, and the other never takes memory. */
     scheduler->in_flight--;
     scheduler->oldest = scheduler->in_flight ? (scheduler->oldest + 1) % SUBMISSION_COUNT : 0;
 
-    int64_t began_ns = MAX(report.submitted_ns, scheduler->collected_ns);
-    scheduler->collected_ns = monotonic_ns();
+    scheduler->progress_ns = scheduler->collected_ns = monotonic_ns();
     if (report.cost > 0)
-        share_policy_learn(&scheduler->policy, report.cost, scheduler->collected_ns - began_ns);
+        share_policy_learn(&scheduler->policy, report.cost, report.compute_ns);
 }
 
 /* False if a source has passed its alarm already. */
@@ -266,8 +273,8 @@ static void sleep_until(struct scheduler *scheduler, int64_t due_ns)
     int64_t now_ns = monotonic_ns();
     int64_t wait_ns = MAX(due_ns, now_ns) - now_ns;
     struct timespec timeout = {.tv_sec = wait_ns / NS_PER_S, .tv_nsec = wait_ns % NS_PER_S};
-    if (ppoll(events, COUNT_OF(events), due_ns == PACE_NEVER ? NULL : &timeout, NULL) <= 0)
-        return;
+    scheduler->progress_ns = PACE_NEVER;
+    ppoll(events, COUNT_OF(events), due_ns == PACE_NEVER ? NULL : &timeout, NULL);
     for (size_t i = 0; i < COUNT_OF(events); i++) {
         eventfd_t ignored;
         if (events[i].revents & POLLIN)
@@ -284,6 +291,8 @@ static void give_memory_back(struct scheduler *scheduler)
 
 static void take_turn(struct scheduler *scheduler)
 {
+    if (scheduler->in_flight == 0) /* else only that batch's end is progress */
+        scheduler->progress_ns = monotonic_ns();
     take_analyses(scheduler);
     watch_sources(scheduler);
     int64_t now_ns = monotonic_ns();
@@ -366,9 +375,15 @@ struct scheduler *scheduler_start(struct registry *registry, const struct hub_pa
     }
     scheduler->registry = registry;
     scheduler->params = params;
+    scheduler->progress_ns = monotonic_ns();
     if (!set_up(scheduler, error))
         destroy(&scheduler);
     return scheduler;
+}
+
+bool scheduler_is_alive(const struct scheduler *scheduler)
+{
+    return monotonic_ns() - STALL_NS < scheduler->progress_ns;
 }
 
 bool scheduler_join(struct scheduler **scheduler, const struct timespec *deadline)

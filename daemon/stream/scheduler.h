@@ -11,6 +11,9 @@ struct scheduler;
 struct scheduler *scheduler_start(struct registry *registry, const struct hub_params *params,
                                   spectrad_error *error);
 
+/* Whether the thread sleeps for want of work, or has lately got on with it. Any thread may ask. */
+bool scheduler_is_alive(const struct scheduler *scheduler);
+
 /* After registry_stop. False, with nothing freed, if the engine still holds the thread at the
  * deadline, which is on the Unix clock. */
 bool scheduler_join(struct scheduler **scheduler, const struct timespec *deadline);

@@ -17,7 +17,8 @@ struct part {
     uint64_t copy_from; /* the samples before it are in the input already, for an earlier part */
     size_t input_offset, output_offset;
     uint32_t frames;
-    bool is_added; /* to the engine's batch */
+    int64_t timed_ns; /* as pace_timed_ns gives it */
+    bool is_added;    /* to the engine's batch */
 };
 
 struct submission {
@@ -261,6 +262,7 @@ static bool add_to_batch(struct submission *submission, struct part *part)
         return false;
     }
     part->is_added = true;
+    part->timed_ns = pace_timed_ns(&analysis->pace, part->windows);
     analysis->frames_in_flight += part->frames;
     pace_advance(&analysis->pace, part->windows);
     registry_advance(submission->registry, analysis, analysis->pace.next * analysis->grid.hop);
@@ -280,7 +282,8 @@ static bool fill(struct submission *submission)
             has_work |= add_to_batch(submission, part);
         } else {
             overrun = part->analysis->source;
-            pace_jump(&part->analysis->pace, part->first_sample + 1);
+            submission->registry->stats.skipped_frames[SKIP_BEHIND] +=
+                pace_jump(&part->analysis->pace, part->first_sample + 1);
         }
     }
     return has_work;
@@ -314,22 +317,28 @@ enum submit_result submission_submit(struct submission *submission)
 }
 
 /* Before the frames go out, so that the status is never behind what a client has seen. */
-static void account(struct submission *submission, struct submission_report *report)
+static void account(struct submission *submission, int64_t now_ns, struct submission_report *report)
 {
-    submission->registry->submissions++;
+    struct stream_stats *stats = &submission->registry->stats;
+    uint64_t transforms = 0;
     for (size_t i = 0; i < submission->part_count; i++) {
         const struct part *part = &submission->parts[i];
         if (!part->is_added)
             continue;
-        submission->registry->transforms += part->windows * part->analysis->spec.channels;
+        transforms += part->windows * part->analysis->spec.channels;
         report->cost += (double)part->windows * part->analysis->window_cost;
+        if (part->timed_ns != PACE_NEVER)
+            histogram_add(&stats->latency_ns, (uint64_t)(now_ns - part->timed_ns));
     }
+    stats->submissions++;
+    stats->transforms += transforms;
+    histogram_add(&stats->batch_transforms, transforms);
+    histogram_add(&stats->compute_ns, (uint64_t)report->compute_ns);
 }
 
-static void publish(struct submission *submission)
+static void publish(struct submission *submission, int64_t now_ns)
 {
     const unsigned char *output = spectrad_buffer_data(submission->output);
-    int64_t now_ns = monotonic_ns();
     bool has_frames = false;
     for (size_t i = 0; i < submission->part_count; i++) {
         const struct part *part = &submission->parts[i];
@@ -346,14 +355,16 @@ static void publish(struct submission *submission)
         registry_wake_network(submission->registry);
 }
 
-bool submission_collect(struct submission *submission, int64_t timeout_ns,
+bool submission_collect(struct submission *submission, int64_t timeout_ns, int64_t device_free_ns,
                         struct submission_report *report)
 {
     spectrad_error error;
-    *report = (struct submission_report){.submitted_ns = submission->submitted_ns};
+    *report = (struct submission_report){0};
     if (spectrad_batch_collect(submission->batch, (uint64_t)timeout_ns, &error)) {
-        account(submission, report);
-        publish(submission);
+        int64_t now_ns = monotonic_ns();
+        report->compute_ns = now_ns - MAX(submission->submitted_ns, device_free_ns);
+        account(submission, now_ns, report);
+        publish(submission, now_ns);
     } else if (error.code == SPECTRAD_ERROR_TIMEOUT) {
         return false;
     } else {

@@ -28,10 +28,11 @@ enum submit_result {
 enum submit_result submission_submit(struct submission *submission);
 
 struct submission_report {
-    double cost; /* 0 after a failure */
-    int64_t submitted_ns;
+    double cost;        /* 0 after a failure */
+    int64_t compute_ns; /* since it was submitted, or since `device_free_ns` if that is later */
 };
 
-/* Appends the frames to their logs. False if they are not ready in time. */
-bool submission_collect(struct submission *submission, int64_t timeout_ns,
+/* Appends the frames to their logs. False if they are not ready in time. The batch before this
+ * one left the device at `device_free_ns`. */
+bool submission_collect(struct submission *submission, int64_t timeout_ns, int64_t device_free_ns,
                         struct submission_report *report);

@@ -317,7 +317,8 @@ enum send_result subscriber_send(struct subscriber *subscriber, piece_sink *sink
     else if (!is_mid_frames && subscriber->ending != SEND_DONE)
         return subscriber->ending;
     else
-        sent = feed_send(feed, subscriber->hub->json_cache, sink, user);
+        sent = feed_send(feed, subscriber->hub->json_cache, &subscriber->hub->registry.stats, sink,
+                         user);
 
     if (!sent)
         return SEND_FAILED;

@@ -88,6 +88,9 @@ def test_backlog_is_each_clients_own(spectrad, backend):
     messages = read_with_gaps(hasty)
     assert sum(message.dropped for message in messages) > 0
     assert messages[-1].end_sample == everything.end_sample
+    metrics = daemon.metrics()
+    assert metrics("spectrad_dropped_frames_total") == sum(each.dropped for each in messages)
+    assert metrics("spectrad_skipped_frames_total") == 0
     for message in messages:
         assert np.array_equal(message.values,
                               everything.values[message.sample // 16:message.end_sample // 16])

@@ -79,6 +79,8 @@ def test_capture_resumes_after_a_reported_gap(spectrad, room, fault):
     for before, after in zip(messages, messages[1:]):
         assert after.sample == before.end_sample + after.dropped * after.step
     assert sum(each.dropped for each in messages) * client.format["step"] > RATE
+    skipped = daemon.metrics()("spectrad_skipped_frames_total", reason="input_gap")
+    assert skipped * client.format["step"] > RATE
     first, last = messages[0], messages[-1]
     assert last.time - first.time == pytest.approx((last.sample - first.sample) / RATE, rel=2e-3)
     assert back_time - 1 < last.time < time.time() + 1

@@ -58,6 +58,10 @@ def test_a_full_queue_refuses_and_a_hang_up_frees_its_place(spectrad):
         assert_busy(wires[-1].response(), "queue")
         assert_busy(wires[-1].ask("POST", QUICK, expect), "queue")
         assert not select.select([wire.socket for wire in wires[:QUEUE_LENGTH]], [], [], 0)[0]
+        metrics = daemon.metrics()
+        assert metrics("spectrad_jobs", lane="uploads", state="queued") == QUEUE_LENGTH
+        assert metrics("spectrad_jobs", lane="uploads", state="running") == 1
+        assert metrics("spectrad_spool_bytes", contents="uploads") >= QUEUE_LENGTH * len(NOISE)
         wires[5].close()
         assert daemon.get("/healthz").status == 200
         assert wires[-2].response().status == 503
@@ -76,6 +80,7 @@ def test_a_hang_up_cancels_a_running_job_and_those_that_wait(spectrad):
         waiting.send(head("GET", "/healthz"))  # Unread input must not hide the hang-up.
     post(daemon, QUICK)
     assert daemon.processor_s() - whole_s < whole_s / 2
+    assert daemon.metrics()("spectrad_finished_jobs_total", outcome="abandoned") == 2
 
 
 def test_a_job_may_outlast_the_timeouts_of_libwebsockets(spectrad):

@@ -26,6 +26,8 @@ usage() {
 source "$ROOT/tools/lib/packages.sh"
 # shellcheck source=tools/lib/vkfft.sh
 source "$ROOT/tools/lib/vkfft.sh"
+# shellcheck source=tools/lib/promtool.sh
+source "$ROOT/tools/lib/promtool.sh"
 
 # The distribution's packages serve its own Python, which need not be the first on the PATH.
 if uses_apt; then
@@ -39,6 +41,7 @@ set_up() {
     if uses_apt; then
         install_groups build "$@"
         provide_vkfft
+        if [[ " $* " == *" test "* ]]; then provide_promtool; fi
     elif (($#)) || [[ ! -x $ROOT/build/spectrad ]]; then
         list_needs build "$@"
     fi

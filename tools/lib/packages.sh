@@ -12,7 +12,7 @@ packages_for_build() {
 }
 
 packages_for_test() {
-    echo libcmocka-dev vulkan-validationlayers \
+    echo libcmocka-dev vulkan-validationlayers python3-prometheus-client \
         python3-pytest python3-pytest-timeout python3-pytest-xdist \
         python3-numpy python3-scipy python3-pil python3-aiohttp python3-websockets \
         pulseaudio-utils imagemagick lame curl jq time
@@ -58,8 +58,10 @@ END
 needs_for_test() {
     cat <<'END'
   cmocka, the Vulkan validation layers, PulseAudio, ImageMagick, LAME, curl, jq and GNU time
+  Prometheus' promtool
   Chromium, Node.js 18 and npm
-  for Python: pytest, pytest-timeout, pytest-xdist, NumPy, SciPy, Pillow, aiohttp and websockets
+  for Python: pytest, pytest-timeout, pytest-xdist, NumPy, SciPy, Pillow, aiohttp, websockets
+    and prometheus-client
 END
 }
 
@@ -95,6 +97,11 @@ installed_among() {
 
 is_installed() {
     [[ -n $(installed_among "$1") ]]
+}
+
+# The version that apt would install; it begins with a digit if there is one.
+apt_candidate() {
+    LC_ALL=C apt-cache policy "$1" | sed -n 's/.*Candidate: //p'
 }
 
 install_groups() {

@@ -13,8 +13,7 @@ provide_vkfft() {
     then
         return
     fi
-    if vkfft_is_recent "$(LC_ALL=C apt-cache policy libvkfft-dev | sed -n 's/.*Candidate: //p')"
-    then
+    if vkfft_is_recent "$(apt_candidate libvkfft-dev)"; then
         install_packages libvkfft-dev
     elif ! is_debian || ! unpack_debian_vkfft; then
         say "no package of VkFFT $VKFFT_VERSION is to be had, so Meson will fetch it with git"

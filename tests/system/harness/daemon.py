@@ -10,6 +10,7 @@ from urllib.parse import quote, urlencode
 
 from . import http_client
 from .feeder import Feeder
+from .metrics import Metrics
 from .reports import assert_no_reports
 from .stream_client import StreamClient
 from .waiting import PATIENCE_S, wait_until
@@ -61,6 +62,11 @@ class Daemon:
         response = self.get("/v1/status")
         assert response.status == 200, response.text
         return response.json()
+
+    def metrics(self):
+        response = self.get("/metrics")
+        assert response.status == 200, response.text
+        return Metrics(response.text)
 
     def source(self, name=None):
         """A source's entry in the status; by default the first."""

@@ -1,0 +1,42 @@
+/* Writes Prometheus' text format. Begin a metric once, then add all its series:
+ *
+ *     metrics_begin(metrics, METRIC_COUNTER, "spectrad_source_overruns_total", "Lost input.");
+ *     metrics_add(metrics, LABELS("source", name), overruns);
+ */
+#pragma once
+
+#include "base/histogram.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+
+#define METRICS_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
+
+/* Names and values in turn. A value may be any text. NULL stands for no labels. */
+#define LABELS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+enum metric_type { METRIC_COUNTER, METRIC_GAUGE, METRIC_HISTOGRAM };
+
+struct metrics {
+    FILE *file;
+    char *text;
+    size_t length;
+    const char *name; /* of the metric that was begun last */
+};
+
+/* False without memory. Once open, the struct must not move. */
+bool metrics_open(struct metrics *metrics);
+
+/* Afterwards `text` is the caller's to free. It is NULL if memory ran out. */
+void metrics_close(struct metrics *metrics);
+
+/* `help` is one line with no backslash. */
+void metrics_begin(struct metrics *metrics, enum metric_type type, const char *name,
+                   const char *help);
+void metrics_add(struct metrics *metrics, const char *const *labels, double value);
+void metrics_add_histogram(struct metrics *metrics, const char *const *labels,
+                           const struct histogram *histogram);
+
+/* A whole metric of one series with no labels. */
+void metrics_put(struct metrics *metrics, enum metric_type type, const char *name, const char *help,
+                 double value);

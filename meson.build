@@ -49,6 +49,21 @@ subdir('daemon/cli')
 
 # Defined here, so that it is built as build/spectrad.
 spectrad = executable('spectrad', 'daemon/cli/main.c', dependencies: cli_dep, install: true)
-install_data('LICENSE', 'NOTICE', install_dir: get_option('datadir') / 'doc/spectrad')
+
+install_headers('include/spectrad.h')
+import('pkgconfig').generate(
+  name: 'spectrad',
+  description: 'Batched Fourier transforms on Vulkan or FFTW',
+  # As flags: given the target, Meson would make users install the headers of all that it links.
+  libraries: ['-L${libdir}', '-lspectrad'],
+)
+
+# Laid out as here, so that the pages' links hold.
+docdir = get_option('datadir') / 'doc/spectrad'
+install_data('LICENSE', 'NOTICE', 'README.md', install_dir: docdir)
+install_subdir('docs', install_dir: docdir, exclude_directories: 'man')
+install_subdir('examples', install_dir: docdir)
+subdir('docs/man')
+subdir('config')
 
 subdir('tests')

@@ -44,4 +44,5 @@ libspectrad = shared_library(
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
   link_depends: 'exports.map',
   version: meson.project_version(),
+  install: true,
 )

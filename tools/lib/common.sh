@@ -36,7 +36,7 @@ else
     PYTHON=${PYTHON:-python3}
 fi
 
-# set_up [test] [lint] [fuzz]: installs what the build needs, and these groups of tools.
+# set_up [GROUP]...: installs what the build needs, and these groups of tools.
 set_up() {
     if uses_apt; then
         install_groups build "$@"

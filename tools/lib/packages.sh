@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What the project needs from the system, in four groups: build, test, lint and fuzz.
+# What the project needs from the system, in groups: build, package, test, lint and fuzz.
 
 packages_for_build() {
     echo gcc g++ libc6-dev meson ninja-build pkg-config \
@@ -11,7 +11,13 @@ packages_for_build() {
     is_installed libjack0 || echo libjack-jackd2-dev
 }
 
+packages_for_package() {
+    echo build-essential debhelper
+}
+
 packages_for_test() {
+    packages_for_package
+    echo fakeroot groff-base man-db procps systemd nginx-light ffmpeg openssl
     echo libcmocka-dev vulkan-validationlayers python3-prometheus-client \
         python3-pytest python3-pytest-timeout python3-pytest-xdist \
         python3-numpy python3-scipy python3-pil python3-aiohttp python3-websockets \
@@ -59,6 +65,7 @@ needs_for_test() {
     cat <<'END'
   cmocka, the Vulkan validation layers, PulseAudio, ImageMagick, LAME, curl, jq and GNU time
   Prometheus' promtool
+  systemd, man, groff, nginx, ffmpeg and the openssl program
   Chromium, Node.js 18 and npm
   for Python: pytest, pytest-timeout, pytest-xdist, NumPy, SciPy, Pillow, aiohttp, websockets
     and prometheus-client

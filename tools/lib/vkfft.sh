@@ -8,17 +8,18 @@ VKFFT_DEBIAN_SHA256=6da7363e9461f8d19e6c8b7ece51c3b13d58a74849bb547a2a7b87b540fc
 
 provide_vkfft() {
     [[ -f $ROOT/.deps/vkfft/usr/include/vkFFT.h || -d $ROOT/subprojects/VkFFT ]] && return
-    # shellcheck disable=SC2016 # dpkg-query expands it.
-    if is_installed libvkfft-dev && vkfft_is_recent "$(dpkg-query -Wf '${Version}' libvkfft-dev)"
-    then
-        return
-    fi
+    has_system_vkfft && return
     if vkfft_is_recent "$(apt_candidate libvkfft-dev)"; then
         install_packages libvkfft-dev
     elif ! is_debian || ! unpack_debian_vkfft; then
         say "no package of VkFFT $VKFFT_VERSION is to be had, so Meson will fetch it with git"
         install_packages git ca-certificates
     fi
+}
+
+has_system_vkfft() {
+    # shellcheck disable=SC2016 # dpkg-query expands it.
+    is_installed libvkfft-dev && vkfft_is_recent "$(dpkg-query -Wf '${Version}' libvkfft-dev)"
 }
 
 vkfft_is_recent() {

@@ -13,7 +13,8 @@
 struct input_driver {
     size_t state_bytes; /* of `state`, which starts as zeros */
     bool can_be_held;
-    /* On the caller's thread; fails only for what waiting cannot mend. */
+    /* On the caller's thread; fails only for what waiting cannot mend. It takes no samples and
+     * starts no program, since a source that this one is to replace may still run. */
     bool (*open)(struct source *source, void *state, spectrad_error *error);
     /* On the source's thread, until the input ends or the source is stopping. */
     void (*run)(struct source *source, void *state);
@@ -32,12 +33,16 @@ struct source {
     const struct input_driver *driver;
     void *driver_state;
     pthread_t thread;
-    atomic_int references; /* the owner's and the thread's */
-    int nudge_fd;          /* interrupts `source_wait` */
-    atomic_bool stopping;
+    atomic_int references;
+    int nudge_fd; /* interrupts `source_wait` */
+    atomic_bool may_run, stopping;
     spectrad_error last_complaint;
 
-    /* Written once, before `has_format`. */
+    /* Guards the history and analysis in `settings`, and the choice of a retention from them. */
+    pthread_mutex_t retention_lock;
+    _Atomic uint64_t history_first; /* a lengthened history does not reach back before this */
+
+    /* Written before `has_format`. Only `retention` changes afterwards. */
     struct signal_format format;
     size_t sample_bytes;        /* of all channels */
     struct retention retention; /* these stay readable, even while a piece is written */

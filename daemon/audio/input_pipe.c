@@ -1,6 +1,5 @@
 /* pipe:PATH and pipe:-. The kernel copies the samples straight into the ring. */
 #include "audio/input.h"
-#include "audio/system.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/macros.h"
@@ -47,14 +46,11 @@ static int open_fifo(const char *path, spectrad_error *error)
     return fd;
 }
 
-static bool take_stdin(struct source *source, struct pipe_input *input, spectrad_error *error)
+static bool take_stdin(struct pipe_input *input, spectrad_error *error)
 {
     if (isatty(STDIN_FILENO))
         return fail(error, SPECTRAD_ERROR_INVALID,
                     "pipe:- reads standard input, which is a terminal; pipe raw samples into it");
-    if (atomic_exchange(&source->system->stdin_taken, true))
-        return fail(error, SPECTRAD_ERROR_INVALID,
-                    "another source reads standard input already; give this one a FIFO");
     input->is_stdin = true;
     input->fd = STDIN_FILENO;
     enlarge_buffer(input->fd);
@@ -74,7 +70,7 @@ static bool pipe_open(struct source *source, void *state, spectrad_error *error)
     if (!source_set_format(source, format, error))
         return false;
     if (strcmp(settings->input.argument, "-") == 0)
-        return take_stdin(source, input, error);
+        return take_stdin(input, error);
 
     spectrad_error cause;
     input->fd = open_fifo(settings->input.argument, &cause);
@@ -187,10 +183,9 @@ static void pipe_run(struct source *source, void *state)
 
 static void pipe_close(struct source *source, void *state)
 {
+    (void)source;
     struct pipe_input *input = state;
-    if (input->is_stdin)
-        source->system->stdin_taken = false;
-    else if (input->fd >= 0)
+    if (!input->is_stdin && input->fd >= 0)
         close(input->fd);
 }
 

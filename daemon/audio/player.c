@@ -15,13 +15,30 @@ struct player {
     uint64_t loop_length; /* once a whole pass is in the ring; else 0 */
 };
 
+/* For a loop that the ring no longer holds, since the history was shortened. */
+static uint64_t resume_decoding(struct player *player, struct ring_span room)
+{
+    const struct track *track = player->track;
+    uint64_t end = ring_end(player->source->ring);
+    uint64_t unwanted = end % player->loop_length;
+    player->pass_first = end - unwanted;
+    player->loop_length = 0;
+    if (!track->rewind(track->user))
+        return 0;
+    for (uint64_t count = 1; unwanted > 0 && count > 0; unwanted -= count)
+        count = track->read(track->user, (struct ring_span){room.bytes, MIN(room.count, unwanted)});
+    return track->read(track->user, room);
+}
+
 /* A loop that fits into the ring is copied from there, and never decoded again. Going back by many
  * passes at once keeps a loop of a few samples as cheap as any other. */
-static uint64_t repeat_loop(const struct player *player, struct ring_span room)
+static uint64_t repeat_loop(struct player *player, struct ring_span room)
 {
     struct source *source = player->source;
     uint64_t end = ring_end(source->ring);
-    uint64_t passes_kept = MIN(end, source->retention.ring_samples) / player->loop_length;
+    uint64_t passes_kept = (end - ring_oldest(source->ring)) / player->loop_length;
+    if (passes_kept == 0)
+        return resume_decoding(player, room);
     uint64_t passes_wanted = divide_up(room.count, player->loop_length);
     uint64_t distance = MIN(passes_kept, passes_wanted) * player->loop_length;
     uint64_t count = MIN(room.count, distance);
@@ -41,7 +58,7 @@ static uint64_t next_samples(struct player *player, struct ring_span room)
     if (end == player->pass_first)
         return 0;
     player->pass_first = end;
-    if (end <= player->source->retention.ring_samples) {
+    if (end <= player->source->retention.ring_samples && ring_oldest(player->source->ring) == 0) {
         player->loop_length = end;
         return repeat_loop(player, room);
     }

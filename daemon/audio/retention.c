@@ -65,10 +65,12 @@ static bool choose_history(uint64_t *samples, const struct source_settings *sett
 bool retention_choose(struct retention *retention, const struct source_settings *settings,
                       const struct signal_format *format, spectrad_error *error)
 {
-    if (!choose_live(&retention->live_samples, settings, format, error) ||
-        !choose_history(&retention->history_samples, settings, format, error))
+    uint64_t live = 0, history = 0;
+    if (!choose_live(&live, settings, format, error) ||
+        !choose_history(&history, settings, format, error))
         return false;
-    uint64_t history = retention->history_samples;
+    retention->live_samples = MAX(retention->live_samples, live);
+    retention->history_samples = history;
     uint64_t affordable = MAX(history, DEFAULT_HISTORY_BYTES / sample_bytes(format)) / SLACK_SHARE;
     uint64_t slack = MIN((uint64_t)(STALL_S * format->rate_hz), affordable);
     retention->ring_samples = MAX(retention->live_samples, history + slack);

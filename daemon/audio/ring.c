@@ -32,13 +32,92 @@ void AnnotateIgnoreReadsEnd(const char *file, int line);
 #define HUGE_PAGES_FROM_BYTES (32 * MIB)
 #define SMALL_PAGES_BYTES (4 * MIB)
 
-struct ring {
+/* A resize copies until so little is left that the writer can afford the rest. */
+#define LEFT_FOR_WRITER_BYTES (16 * KIB)
+#define MOST_COPY_PASSES 8
+
+/* The memory of a ring of one size. */
+struct store {
     uint8_t *bytes;
     uint64_t slots;
     size_t sample_bytes;
-    _Atomic uint64_t end;     /* samples before this are complete */
-    _Atomic uint64_t claimed; /* samples from this on have not been touched; never goes back */
+    uint64_t copied;     /* while it is on offer: the sample up to which it has been filled */
+    struct store *older; /* once it is retired */
 };
+
+struct ring {
+    _Atomic uint64_t end;    /* samples before this are complete */
+    _Atomic uint64_t oldest; /* samples from this on have not been overwritten; never goes back */
+    size_t sample_bytes;
+
+    /* The writer makes the offered store the current one, and retires the one before. */
+    struct store *_Atomic current, *_Atomic offered, *_Atomic retired;
+    atomic_uint visitors; /* other threads that may be inside a store */
+};
+
+static struct store *store_create(uint64_t slots, size_t sample_bytes, spectrad_error *error)
+{
+    struct store *store = malloc(sizeof *store);
+    if (!store) {
+        fail_memory(error);
+        return NULL;
+    }
+    size_t bytes = slots * sample_bytes;
+    *store = (struct store){
+        .bytes = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+        .slots = slots,
+        .sample_bytes = sample_bytes,
+    };
+    if (store->bytes == MAP_FAILED) {
+        fail_errno(error, SPECTRAD_ERROR_HOST_MEMORY, "cannot reserve %.0f MiB for samples",
+                   (double)bytes / MIB);
+        free(store);
+        return NULL;
+    }
+    if (bytes >= HUGE_PAGES_FROM_BYTES) /* a refusal costs only speed */
+        madvise(store->bytes + SMALL_PAGES_BYTES, bytes - SMALL_PAGES_BYTES, MADV_HUGEPAGE);
+    return store;
+}
+
+/* With all that are older. */
+static void store_destroy(struct store *store)
+{
+    for (struct store *older; store; store = older) {
+        older = store->older;
+        munmap(store->bytes, store->slots * store->sample_bytes);
+        free(store);
+    }
+}
+
+static struct ring_span span_at(const struct store *store, uint64_t first, uint64_t count)
+{
+    uint64_t slot = first % store->slots;
+    return (struct ring_span){store->bytes + slot * store->sample_bytes,
+                              MIN(count, store->slots - slot)};
+}
+
+static void store_read(const struct store *store, uint64_t first, uint64_t count, void *destination)
+{
+    struct ring_span head = span_at(store, first, count);
+    size_t head_bytes = head.count * store->sample_bytes;
+    BEGIN_TENTATIVE_READS();
+    memcpy(destination, head.bytes, head_bytes);
+    memcpy((uint8_t *)destination + head_bytes, store->bytes,
+           (count - head.count) * store->sample_bytes);
+    END_TENTATIVE_READS();
+}
+
+/* Goes on filling `store` up to sample `end`, with what both stores have room for. */
+static void store_catch_up(struct store *store, const struct store *from, uint64_t end)
+{
+    uint64_t first = MAX(store->copied, end - MIN(end, MIN(store->slots, from->slots)));
+    while (first < end) {
+        struct ring_span span = span_at(store, first, end - first);
+        store_read(from, first, span.count, span.bytes);
+        first += span.count;
+    }
+    store->copied = end;
+}
 
 struct ring *ring_create(uint64_t slots, size_t sample_bytes, spectrad_error *error)
 {
@@ -47,49 +126,55 @@ struct ring *ring_create(uint64_t slots, size_t sample_bytes, spectrad_error *er
         fail_memory(error);
         return NULL;
     }
-    ring->slots = slots;
     ring->sample_bytes = sample_bytes;
-    ring->bytes = mmap(NULL, slots * sample_bytes, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (ring->bytes == MAP_FAILED) {
-        fail_errno(error, SPECTRAD_ERROR_HOST_MEMORY, "cannot reserve %.0f MiB for samples",
-                   (double)(slots * sample_bytes) / MIB);
-        free(ring);
-        return NULL;
-    }
-    size_t bytes = slots * sample_bytes;
-    if (bytes >= HUGE_PAGES_FROM_BYTES) /* a refusal costs only speed */
-        madvise(ring->bytes + SMALL_PAGES_BYTES, bytes - SMALL_PAGES_BYTES, MADV_HUGEPAGE);
+    ring->current = store_create(slots, sample_bytes, error);
+    if (!ring->current)
+        ring_destroy(&ring);
     return ring;
 }
 
-void ring_destroy(struct ring **ring)
+void ring_destroy(struct ring **handle)
 {
-    if (*ring)
-        munmap((*ring)->bytes, (*ring)->slots * (*ring)->sample_bytes);
-    free(*ring);
-    *ring = NULL;
+    struct ring *ring = *handle;
+    if (!ring)
+        return;
+    store_destroy(ring->current);
+    store_destroy(ring->offered);
+    store_destroy(ring->retired);
+    free(ring);
+    *handle = NULL;
+}
+
+/* The store holds every sample that was complete before this call, unless it is overwritten. */
+static const struct store *enter(struct ring *ring)
+{
+    ring->visitors++;
+    return ring->current;
+}
+
+/* A plain load could move ahead of a copy. Adding 0 cannot, and pairs with `give_up_until`. */
+static uint64_t leave(struct ring *ring)
+{
+    ring->visitors--;
+    return atomic_fetch_add(&ring->oldest, 0);
 }
 
 void ring_take_memory_ahead(struct ring *ring, uint64_t count)
 {
     uint64_t end = ring->end;
-    if (end >= ring->slots)
-        return;
-    size_t from = end * ring->sample_bytes;
-    from -= from % (size_t)sysconf(_SC_PAGESIZE);
-    size_t to = MIN(end + count, ring->slots) * ring->sample_bytes;
-    madvise(ring->bytes + from, to - from, MADV_POPULATE_WRITE); /* from Linux 5.14 */
-}
-
-static uint64_t oldest_given(const struct ring *ring, uint64_t claimed)
-{
-    return claimed > ring->slots ? claimed - ring->slots : 0;
+    const struct store *store = enter(ring);
+    if (end - MIN(end, ring->oldest) < store->slots) {
+        struct ring_span span = span_at(store, end, count);
+        size_t into_page = (uintptr_t)span.bytes % (size_t)sysconf(_SC_PAGESIZE);
+        madvise(span.bytes - into_page, into_page + span.count * ring->sample_bytes,
+                MADV_POPULATE_WRITE); /* from Linux 5.14 */
+    }
+    leave(ring);
 }
 
 uint64_t ring_oldest(const struct ring *ring)
 {
-    return oldest_given(ring, ring->claimed);
+    return ring->oldest;
 }
 
 uint64_t ring_end(const struct ring *ring)
@@ -97,43 +182,80 @@ uint64_t ring_end(const struct ring *ring)
     return ring->end;
 }
 
-static struct ring_span span_at(const struct ring *ring, uint64_t first, uint64_t count)
-{
-    uint64_t slot = first % ring->slots;
-    return (struct ring_span){ring->bytes + slot * ring->sample_bytes,
-                              MIN(count, ring->slots - slot)};
-}
-
 bool ring_read(struct ring *ring, uint64_t first, uint64_t count, void *destination)
 {
     uint64_t end = ring->end;
-    if (first > end || count > end - first || first < ring_oldest(ring))
+    if (first > end || count > end - first || first < ring->oldest)
         return false;
-
-    struct ring_span head = span_at(ring, first, count);
-    size_t head_bytes = head.count * ring->sample_bytes;
-    BEGIN_TENTATIVE_READS();
-    memcpy(destination, head.bytes, head_bytes);
-    memcpy((uint8_t *)destination + head_bytes, ring->bytes,
-           (count - head.count) * ring->sample_bytes);
-    END_TENTATIVE_READS();
-
-    /* A plain load could move ahead of the copy. Adding 0 cannot, and pairs with `claim_until`. */
-    return first >= oldest_given(ring, atomic_fetch_add(&ring->claimed, 0));
+    const struct store *store = enter(ring);
+    bool fits = count <= store->slots; /* it may have shrunk just now */
+    if (fits)
+        store_read(store, first, count, destination);
+    return first >= leave(ring) && fits;
 }
 
-/* An exchange, because the writes that follow could move ahead of a plain store. */
-static void claim_until(struct ring *ring, uint64_t end)
+/* What is overwritten during the copy comes out wrong, but lies before `oldest` for good. */
+bool ring_resize(struct ring *ring, uint64_t slots, spectrad_error *error)
 {
-    if (end > ring->claimed)
-        atomic_exchange(&ring->claimed, end);
+    struct store *store = store_create(slots, ring->sample_bytes, error);
+    if (!store)
+        return false;
+    store->copied = ring->oldest;
+    for (int pass = 0; pass < MOST_COPY_PASSES; pass++) {
+        uint64_t end = ring->end;
+        store_catch_up(store, enter(ring), end);
+        leave(ring);
+        if ((ring->end - end) * ring->sample_bytes <= LEFT_FOR_WRITER_BYTES)
+            break;
+    }
+    store_destroy(atomic_exchange(&ring->offered, store));
+    return true;
+}
+
+void ring_give_memory_back(struct ring *ring)
+{
+    /* Whoever enters after this look finds a newer store. */
+    struct store *retired = ring->retired;
+    if (retired && ring->visitors == 0 &&
+        atomic_compare_exchange_strong(&ring->retired, &retired, NULL))
+        store_destroy(retired);
+}
+
+/* Makes way for the samples before `end`. An exchange, because the writes that follow could move
+ * ahead of a plain store. */
+static void give_up_until(struct ring *ring, const struct store *store, uint64_t end)
+{
+    if (end > ring->oldest + store->slots)
+        atomic_exchange(&ring->oldest, end - store->slots);
+}
+
+/* Moves to the store on offer, if there is one. Only for a writer about to fill the next slot. */
+static const struct store *store_to_write(struct ring *ring)
+{
+    struct store *old = ring->current;
+    struct store *store = ring->offered ? atomic_exchange(&ring->offered, NULL) : NULL;
+    if (!store)
+        return old;
+    uint64_t end = ring->end;
+    store_catch_up(store, old, end);
+    store_read(old, end, 1, span_at(store, end, 1).bytes); /* it may be written in part */
+    give_up_until(ring, store, end + 1);
+    ring->current = store;
+
+    old->older = ring->retired;
+    while (!atomic_compare_exchange_weak(&ring->retired, &old->older, old))
+        continue;
+    return store;
 }
 
 struct ring_span ring_claim(struct ring *ring, uint64_t count)
 {
+    if (count == 0)
+        return (struct ring_span){0};
+    const struct store *store = store_to_write(ring);
     uint64_t end = ring->end;
-    struct ring_span span = span_at(ring, end, count);
-    claim_until(ring, end + span.count);
+    struct ring_span span = span_at(store, end, count);
+    give_up_until(ring, store, end + span.count);
     return span;
 }
 
@@ -144,11 +266,12 @@ void ring_publish(struct ring *ring, uint64_t count)
 
 void ring_publish_silence(struct ring *ring, uint64_t count)
 {
+    const struct store *store = store_to_write(ring);
     uint64_t end = ring->end + count;
-    uint64_t kept = MIN(count, ring->slots);
-    claim_until(ring, end);
-    struct ring_span head = span_at(ring, end - kept, kept);
+    uint64_t kept = MIN(count, store->slots);
+    give_up_until(ring, store, end);
+    struct ring_span head = span_at(store, end - kept, kept);
     memset(head.bytes, 0, head.count * ring->sample_bytes);
-    memset(ring->bytes, 0, (kept - head.count) * ring->sample_bytes);
+    memset(store->bytes, 0, (kept - head.count) * ring->sample_bytes);
     ring->end = end;
 }

@@ -21,6 +21,13 @@ uint64_t ring_end(const struct ring *ring);    /* the number of the next one */
 /* False if a sample is not there yet, or was overwritten before or during the copy. */
 bool ring_read(struct ring *ring, uint64_t first, uint64_t count, void *destination);
 
+/* Copies the samples into memory of a new size, which the writer takes over with its next claim.
+ * Neither it nor the readers wait. One thread at a time may call this. */
+bool ring_resize(struct ring *ring, uint64_t slots, spectrad_error *error);
+
+/* Frees the memory from before a resize, unless it is being read. One thread at a time. */
+void ring_give_memory_back(struct ring *ring);
+
 /* The rest is for the writer. */
 
 struct ring_span {
@@ -29,7 +36,7 @@ struct ring_span {
 };
 
 /* Room for the next `count` samples, or for those that fit before the memory wraps. What lay there
- * is gone from now on. Bytes that are written but not published stay for the next claim. */
+ * is gone from now on. Part of a sample, written but not published, stays for the next claim. */
 struct ring_span ring_claim(struct ring *ring, uint64_t count);
 void ring_publish(struct ring *ring, uint64_t count);
 

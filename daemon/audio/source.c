@@ -40,15 +40,24 @@ static bool copy_settings(struct source_settings *copy, const struct source_sett
            fail_memory(error);
 }
 
-static void unref(struct source *source)
+struct source *source_ref(struct source *source)
 {
-    if (--source->references > 0)
+    source->references++;
+    return source;
+}
+
+void source_unref(struct source **handle)
+{
+    struct source *source = *handle;
+    *handle = NULL;
+    if (!source || --source->references > 0)
         return;
     ring_destroy(&source->ring);
     time_log_clear(&source->times);
     if (source->nudge_fd >= 0)
         close(source->nudge_fd);
     pthread_mutex_destroy(&source->lock);
+    pthread_mutex_destroy(&source->retention_lock);
     analysis_options_destroy(&source->settings.analysis);
     free(source->settings.input.argument);
     free(source->settings.input.text);
@@ -67,13 +76,16 @@ static void close_input(struct source *source)
 static void *run_input(void *argument)
 {
     struct source *source = argument;
-    source->driver->run(source, source->driver_state);
+    while (!source->may_run && !source->stopping)
+        source_wait(source, -1, -1);
+    if (!source->stopping)
+        source->driver->run(source, source->driver_state);
     close_input(source);
     if (!source->stopping) {
         log_info("source %s: %s has ended", source_name(source), source->settings.input.text);
         source_set_state(source, SOURCE_ENDED);
     }
-    unref(source);
+    source_unref(&source);
     return NULL;
 }
 
@@ -94,8 +106,8 @@ static bool start_input(struct source *source, spectrad_error *error)
     return false;
 }
 
-struct source *source_start(struct audio_system *system, const struct source_settings *settings,
-                            spectrad_error *error)
+struct source *source_open(struct audio_system *system, const struct source_settings *settings,
+                           spectrad_error *error)
 {
     struct source *source = calloc(1, sizeof *source);
     if (!source) {
@@ -109,30 +121,28 @@ struct source *source_start(struct audio_system *system, const struct source_set
     source->hold = SOURCE_NEVER;
     source->nudge_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     pthread_mutex_init(&source->lock, NULL);
+    pthread_mutex_init(&source->retention_lock, NULL);
 
     if (copy_settings(&source->settings, settings, error) && start_input(source, error))
         return source;
     fail_within(error, "source %s", settings->name);
-    unref(source);
+    source_unref(&source);
     return NULL;
 }
 
-static void stop_input(struct source *source)
+void source_run(struct source *source)
+{
+    if (!atomic_exchange(&source->may_run, true))
+        eventfd_write(source->nudge_fd, 1);
+}
+
+void source_stop(struct source *source)
 {
     source->stopping = true;
     eventfd_write(source->nudge_fd, 1);
     if (!audio_thread_join_or_leave(source->thread))
         log_warning("source %s: %s does not answer, and is left behind", source_name(source),
                     source->settings.input.text);
-}
-
-void source_stop(struct source **source)
-{
-    if (!*source)
-        return;
-    stop_input(*source);
-    unref(*source);
-    *source = NULL;
 }
 
 const char *source_name(const struct source *source)
@@ -147,9 +157,11 @@ struct source_status source_status(const struct source *source)
     status.input = source->demo_stands_in ? "demo" : source->settings.input.text;
     if (status.has_format) {
         status.format = source->format;
-        status.samples = ring_end(source->ring);
         status.history_samples = source->retention.history_samples;
-        status.oldest_sample = status.samples - MIN(status.samples, status.history_samples);
+        uint64_t history_first = source->history_first;
+        status.samples = ring_end(source->ring);
+        status.oldest_sample =
+            status.samples - MIN(status.samples - history_first, status.history_samples);
     }
     status.overruns = source->overruns;
     status.invalid_samples = source->invalid_samples;

@@ -46,9 +46,28 @@ struct source;
 
 /* Fails for what waiting cannot mend, such as a file that is not audio. An input that is merely
  * not there yet gives a waiting source, and a line in the log. Copies what it needs. */
-struct source *source_start(struct audio_system *system, const struct source_settings *settings,
-                            spectrad_error *error);
-void source_stop(struct source **source);
+struct source *source_open(struct audio_system *system, const struct source_settings *settings,
+                           spectrad_error *error);
+void source_run(struct source *source); /* no sample is taken before this */
+
+/* Closes the input. Call it once, before the last reference goes. The samples stay readable. */
+void source_stop(struct source *source);
+
+struct source *source_ref(struct source *source);
+void source_unref(struct source **source);
+
+/* These three are for a reload, on one thread at a time. */
+
+/* Whether the input that is open is the one that `settings` ask for. */
+bool source_has_input(const struct source *source, const struct source_settings *settings);
+
+/* Checks that their history and analysis suit the input, and makes room for their window. */
+bool source_prepare_settings(struct source *source, const struct source_settings *settings,
+                             spectrad_error *error);
+
+/* Takes them over. A new length of history costs a copy of the samples. */
+bool source_adopt_settings(struct source *source, const struct source_settings *settings,
+                           spectrad_error *error);
 
 const char *source_name(const struct source *source);
 struct source_status source_status(const struct source *source);

@@ -32,10 +32,8 @@ static void wake_analysis(const struct source *source)
     eventfd_write(source->system->wake_fd, 1);
 }
 
-bool source_set_format(struct source *source, struct signal_format format, spectrad_error *error)
+static bool make_ring(struct source *source, struct signal_format format, spectrad_error *error)
 {
-    if (!check_limits(&format, error))
-        return false;
     source->format = format;
     source->sample_bytes = format.channels * spectrad_sample_bytes(format.sample_format);
     source->piece_samples = PIECE_BYTES / source->sample_bytes;
@@ -43,12 +41,19 @@ bool source_set_format(struct source *source, struct signal_format format, spect
         return false;
     source->ring = ring_create(source->retention.ring_samples + source->piece_samples,
                                source->sample_bytes, error);
-    if (!source->ring)
-        return false;
-    source_start_time(source);
-    source->has_format = true;
-    wake_analysis(source);
-    return true;
+    return source->ring != NULL;
+}
+
+bool source_set_format(struct source *source, struct signal_format format, spectrad_error *error)
+{
+    pthread_mutex_lock(&source->retention_lock);
+    if (check_limits(&format, error) && make_ring(source, format, error)) {
+        source_start_time(source);
+        source->has_format = true;
+        wake_analysis(source);
+    }
+    pthread_mutex_unlock(&source->retention_lock);
+    return source->has_format;
 }
 
 void source_set_state(struct source *source, enum source_state state)
@@ -75,6 +80,8 @@ bool source_wait(struct source *source, int fd, int64_t timeout_ns)
     struct pollfd watched[] = {{.fd = fd, .events = POLLIN},
                                {.fd = source->nudge_fd, .events = POLLIN}};
     struct timespec timeout = {timeout_ns / NS_PER_S, timeout_ns % NS_PER_S};
+    if (source->has_format)
+        ring_give_memory_back(source->ring);
     if (source->stopping ||
         ppoll(watched, COUNT_OF(watched), timeout_ns < 0 ? NULL : &timeout, NULL) <= 0)
         return false;

@@ -9,7 +9,6 @@ struct audio_system {
     atomic_int references; /* the owner's and each source's, since a stuck input outlives both */
     int wake_fd;
     struct capture_host *capture_host;
-    atomic_bool stdin_taken;
 };
 
 struct audio_system *audio_system_ref(struct audio_system *system);

@@ -50,7 +50,7 @@ static bool describe_bands(const struct analysis_spec *spec, json_t *object)
            add(object, "resolved_from", json_from_number(resolved_hz));
 }
 
-bool analysis_spec_describe(const struct analysis_spec *spec, json_t *object)
+static bool describe_options(const struct analysis_spec *spec, json_t *object)
 {
     const spectrad_stft_params *stft = &spec->stft;
     struct number_text window =
@@ -91,5 +91,22 @@ bool analysis_spec_describe(const struct analysis_spec *spec, json_t *object)
         if (!add(object, members[i].name, value))
             return false;
     }
-    return describe_bands(spec, object);
+    return true;
+}
+
+bool analysis_spec_describe(const struct analysis_spec *spec, json_t *object)
+{
+    return describe_options(spec, object) && describe_bands(spec, object);
+}
+
+bool analysis_spec_equal(const struct analysis_spec *a, const struct analysis_spec *b)
+{
+    if (!analysis_spec_same_work(a, b))
+        return false;
+    json_t *of_a = json_object(), *of_b = json_object();
+    bool is_equal =
+        describe_options(a, of_a) && describe_options(b, of_b) && json_equal(of_a, of_b);
+    json_decref(of_a);
+    json_decref(of_b);
+    return is_equal;
 }

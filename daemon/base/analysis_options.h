@@ -94,6 +94,9 @@ bool analysis_options_check_signal(const struct analysis_options *configured,
 /* Whether the engine computes the same bytes for both, so that one analysis can serve them. */
 bool analysis_spec_same_work(const struct analysis_spec *a, const struct analysis_spec *b);
 
+/* Whether they also have the same `format`. False if memory ran out. */
+bool analysis_spec_equal(const struct analysis_spec *a, const struct analysis_spec *b);
+
 /* channels * rate / hop * N log2 N, or the bands if they are more; `limits.work` compares it. */
 double analysis_spec_cost(const struct analysis_spec *spec);
 

@@ -30,6 +30,7 @@ base_sources = files(
   'settings_draft.c',
   'settings_print.c',
   'settings_publish.c',
+  'settings_reload.c',
   'settings_table.c',
   'text.c',
   'text_file.c',

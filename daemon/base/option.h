@@ -17,6 +17,7 @@ struct option_row {
     double minimum, maximum;  /* of a number, in its member's unit */
     const struct unit *units; /* that option_number takes; default: none */
     const char *const *words; /* of option_word, by value, ending with NULL */
+    bool needs_restart;       /* a reload keeps the value that the daemon started with */
 };
 
 struct option_table {

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/macros.h"
 #include "base/settings_publish.h"
+#include "base/settings_reload.h"
 #include "base/text.h"
 
 #include <stdatomic.h>
@@ -143,14 +144,17 @@ static bool fill_sources(const struct settings_draft *draft, struct settings *se
     return true;
 }
 
-static bool fill_settings(const struct settings_draft *draft, struct settings *settings,
-                          spectrad_error *error)
+static bool fill_settings(const struct settings_draft *draft, const struct settings *running,
+                          struct settings *settings, spectrad_error *error)
 {
     if (draft->path && !(settings->path = strdup(draft->path)))
         return fail_memory(error);
     for (size_t id = 0; id < SECTION_SOURCE; id++)
         if (!draft_section_fill_keys(draft, &draft->sections[id], settings, error))
             return false;
+    /* Before the checks, which must judge the address that is really listened on. */
+    if (running && !settings_hold_restart_keys(settings, running, error))
+        return false;
     const struct draft_section *analysis = &draft->sections[SECTION_ANALYSIS];
     settings->analysis = draft_section_overlay_analysis(NULL, analysis, error);
     return settings->analysis && check_listener(draft, &settings->server, error) &&
@@ -159,7 +163,8 @@ static bool fill_settings(const struct settings_draft *draft, struct settings *s
            fill_sources(draft, settings, error) && settings_fill_publishers(draft, settings, error);
 }
 
-const struct settings *settings_load(const struct settings_origin *origin, spectrad_error *error)
+static const struct settings *load(const struct settings_origin *origin,
+                                   const struct settings *running, spectrad_error *error)
 {
     struct snapshot *snapshot = calloc(1, sizeof *snapshot);
     if (!snapshot) {
@@ -170,10 +175,21 @@ const struct settings *settings_load(const struct settings_origin *origin, spect
     const struct settings *settings = &snapshot->settings;
     struct settings_draft draft;
     if (!settings_draft_read(&draft, origin, error) ||
-        !fill_settings(&draft, &snapshot->settings, error))
+        !fill_settings(&draft, running, &snapshot->settings, error))
         settings_unref(&settings);
     settings_draft_clear(&draft);
     return settings;
+}
+
+const struct settings *settings_load(const struct settings_origin *origin, spectrad_error *error)
+{
+    return load(origin, NULL, error);
+}
+
+const struct settings *settings_reload(const struct settings_origin *origin,
+                                       const struct settings *running, spectrad_error *error)
+{
+    return settings_can_be_read_again(running, error) ? load(origin, running, error) : NULL;
 }
 
 const struct settings *settings_ref(const struct settings *settings)

@@ -98,8 +98,11 @@ struct publish_settings {
     struct analysis_options *analysis; /* only those of this section, as with a client */
 };
 
+enum { MOST_SOURCES = 4096 };
+
 struct settings {
-    char *path; /* of the file that was read; NULL if there was none */
+    char *path;          /* of the file that was read; NULL if there was none */
+    char held_keys[256]; /* those that differ in the file but need a restart, in words */
     struct server_settings server;
     struct compute_settings compute;
     struct limit_settings limits;
@@ -120,6 +123,12 @@ struct settings_origin {
 };
 
 const struct settings *settings_load(const struct settings_origin *origin, spectrad_error *error);
+
+/* Loads them again for a daemon that runs with `running`, whose values stay in the keys that need a
+ * restart. */
+const struct settings *settings_reload(const struct settings_origin *origin,
+                                       const struct settings *running, spectrad_error *error);
+
 const struct settings *settings_ref(const struct settings *settings);
 void settings_unref(const struct settings **settings);
 

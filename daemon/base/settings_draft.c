@@ -12,7 +12,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { MOST_SOURCES = 4096, LONGEST_NAME = 200 };
+enum { LONGEST_NAME = 200 };
 
 struct reader {
     struct settings_draft *draft;

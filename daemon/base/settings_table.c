@@ -32,7 +32,7 @@ static const char *const sample_format_names[] = {
 /* clang-format off */
 static const struct option_row server_keys[] = {
     {"listen", &option_listen, SETTING(server.listen), "127.0.0.1:8420",
-     .help = "Where to serve; port 0 takes any free one"},
+     .help = "Where to serve; port 0 takes any free one", .needs_restart = true},
     {"token_file", &option_file, SETTING(server.token_path), .unset = "none",
      .help = "A file with the token that clients must present"},
     {"public", &option_flag, SETTING(server.is_public), "false",
@@ -45,18 +45,19 @@ static const struct option_row server_keys[] = {
 
 static const struct option_row compute_keys[] = {
     {"backend", &option_word, SETTING(compute.backend), "auto",
-     .help = "What computes", .words = backend_names},
+     .help = "What computes", .words = backend_names, .needs_restart = true},
     {"device", &option_name, SETTING(compute.device), "auto",
-     .help = "Which of the compute devices"},
+     .help = "Which of the compute devices", .needs_restart = true},
     {"transform", &option_word, SETTING(compute.transform), "auto",
-     .help = "Whether Vulkan may use the fused shader, or always VkFFT", .words = transform_names},
+     .help = "Whether Vulkan may use the fused shader, or always VkFFT", .words = transform_names,
+     .needs_restart = true},
     {"batch_wait", &option_duration, SETTING(compute.batch_wait_ns), "5ms",
-     .help = "How long a ready window may wait to share a submission", .maximum = 60e9},
+     .help = "How long a ready window may wait to share a submission", .maximum = 60e9, .needs_restart = true},
     {"memory", &option_bytes, SETTING(compute.memory_bytes), "2G",
      .help = "The device memory that plans and buffers may hold",
-     .minimum = 0x1p10, .maximum = 0x1p50},
+     .minimum = 0x1p10, .maximum = 0x1p50, .needs_restart = true},
     {"cache", &option_folder, SETTING(compute.cache), "auto",
-     .help = "Where compiled plans are kept between starts"},
+     .help = "Where compiled plans are kept between starts", .needs_restart = true},
 };
 
 static const struct option_row limit_keys[] = {

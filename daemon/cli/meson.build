@@ -7,10 +7,12 @@ cli_sources = files(
   'cache_folder.c',
   'check.c',
   'compute.c',
+  'daemon.c',
   'devices.c',
   'files.c',
   'offline.c',
   'progress_bar.c',
+  'reload.c',
   'serve.c',
   'service_manager.c',
 )

@@ -8,8 +8,8 @@
 #include "base/macros.h"
 #include "cli/commands.h"
 #include "cli/compute.h"
+#include "cli/reload.h"
 #include "cli/service_manager.h"
-#include "net/server.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -24,35 +24,10 @@
 #define STOP_WAIT_MS 1000
 #define PLAN_WAIT_NS (500 * NS_PER_MS)
 #define JOB_WAIT_NS (300 * NS_PER_MS)
+#define RELOAD_WAIT_NS (500 * NS_PER_MS)
 
 #define UPLOAD_QUEUE_LENGTH 32
 #define HISTORY_QUEUE_LENGTH 256 /* these hold no files, and viewers that zoom send many */
-
-/* The disk that uploads and answers may hold: so many of the largest upload, and one of the largest
- * answer, which has four complex channels. */
-#define LARGEST_UPLOADS_AT_ONCE 4
-#define ANSWER_BYTES_PER_PIXEL 32
-#define ANSWER_SPARE_BYTES (64 * MIB)
-
-struct daemon {
-    const struct settings *settings;
-    int signal_fd, stop_fd, finished_fd;
-
-    /* The network thread's, until it has finished. */
-    struct listener listener;
-    spectrad_budget *budget;
-    spectrad_context *engine;
-    struct audio_system *audio;
-    struct source **sources;
-    struct hub *hub;
-    struct spool_room uploads, answers;
-    struct worker *workers[LANE_COUNT];
-    struct log_throttle job_failures;
-    struct response_tally responses;
-    struct server *server;
-    enum exit_status status;
-    bool is_tidy;
-};
 
 static bool open_engine(struct daemon *daemon, spectrad_error *error)
 {
@@ -73,45 +48,35 @@ static bool open_engine(struct daemon *daemon, spectrad_error *error)
 
 static bool start_sources(struct daemon *daemon, spectrad_error *error)
 {
-    const struct settings *settings = daemon->settings;
     daemon->audio = audio_system_create(error);
     if (!daemon->audio)
         return false;
-    daemon->sources = calloc(settings->source_count, sizeof(struct source *));
-    if (!daemon->sources)
-        return fail_memory(error);
-    for (size_t i = 0; i < settings->source_count; i++) {
-        daemon->sources[i] = source_start(daemon->audio, &settings->sources[i], error);
-        if (daemon->sources[i])
-            continue;
-        /* An input of the wrong kind or size is a fault of the configuration. */
-        if (error->code == SPECTRAD_ERROR_UNSUPPORTED || error->code == SPECTRAD_ERROR_LIMIT)
-            error->code = SPECTRAD_ERROR_INVALID;
-        return false;
-    }
-    return true;
+    daemon->roster = roster_open(daemon->audio, daemon->settings, NULL, error);
+    if (daemon->roster)
+        roster_run(daemon->roster);
+    else if (error->code == SPECTRAD_ERROR_UNSUPPORTED || error->code == SPECTRAD_ERROR_LIMIT)
+        error->code =
+            SPECTRAD_ERROR_INVALID; /* an input of the wrong kind or size was configured */
+    return daemon->roster != NULL;
 }
 
 static bool start_hub(struct daemon *daemon, spectrad_error *error)
 {
     const struct hub_params params = {
-        .settings = daemon->settings,
+        .compute = &daemon->settings->compute,
         .engine = daemon->engine,
         .audio = daemon->audio,
-        .sources = daemon->sources,
     };
-    daemon->hub = hub_create(&params, error);
+    daemon->hub = hub_create(&params, daemon->roster, error);
     return daemon->hub != NULL;
 }
 
 static bool start_workers(struct daemon *daemon, spectrad_error *error)
 {
-    const struct limit_settings *limits = &daemon->settings->limits;
     const char *folder = spool_choose_folder();
-    spool_room_init(&daemon->uploads, "uploads", folder,
-                    LARGEST_UPLOADS_AT_ONCE * limits->upload_bytes);
-    spool_room_init(&daemon->answers, "answers", folder,
-                    ANSWER_BYTES_PER_PIXEL * limits->pixels + ANSWER_SPARE_BYTES);
+    spool_room_init(&daemon->uploads, "uploads", folder);
+    spool_room_init(&daemon->answers, "answers", folder);
+    daemon_limit_rooms(daemon);
 
     static const struct worker_params lanes[LANE_COUNT] = {
         [LANE_UPLOADS] = {.name = "uploads", .queue_length = UPLOAD_QUEUE_LENGTH},
@@ -132,12 +97,19 @@ static bool start_workers(struct daemon *daemon, spectrad_error *error)
     return true;
 }
 
+static int64_t tend(void *user)
+{
+    struct daemon *daemon = user;
+    reloader_tend(daemon->reloader);
+    return -1;
+}
+
 static bool start_server(struct daemon *daemon, spectrad_error *error)
 {
     const struct service service = {
         .settings = daemon->settings,
         .hub = daemon->hub,
-        .sources = daemon->sources,
+        .sources = daemon->roster->sources,
         .workers = daemon->workers,
         .uploads = &daemon->uploads,
         .answers = &daemon->answers,
@@ -149,13 +121,16 @@ static bool start_server(struct daemon *daemon, spectrad_error *error)
         .service = service,
         .listener = &daemon->listener,
         .stop_fd = daemon->stop_fd,
+        .tend = tend,
+        .user = daemon,
     };
     daemon->server = server_create(&params, error);
     if (!daemon->server)
         return false;
     log_info("listening on %s", daemon->listener.url);
     service_manager_ready(daemon->listener.url);
-    return true;
+    daemon->reloader = reloader_start(daemon, error);
+    return daemon->reloader != NULL;
 }
 
 /* The port comes first, as the likeliest failure and the quickest to find. The sources come late,
@@ -167,19 +142,23 @@ static bool start(struct daemon *daemon, spectrad_error *error)
            start_workers(daemon, error) && start_server(daemon, error);
 }
 
-/* False if a plan is still compiling or a job still runs, so that what it uses had to stay. */
+/* False if a plan is still compiling, or a job or a reload still runs, so that what it uses had to
+ * stay. */
 static bool tidy_up(struct daemon *daemon)
 {
+    bool has_reloader_ended = reloader_stop(&daemon->reloader, RELOAD_WAIT_NS);
     server_destroy(&daemon->server);
+    if (!has_reloader_ended)
+        return false;
     listener_close(&daemon->listener);
     if (daemon->hub && !hub_destroy(&daemon->hub, PLAN_WAIT_NS))
         return false;
     for (size_t lane = 0; lane < LANE_COUNT; lane++)
         if (!worker_destroy(&daemon->workers[lane], JOB_WAIT_NS))
             return false;
-    for (size_t i = 0; daemon->sources && i < daemon->settings->source_count; i++)
-        source_stop(&daemon->sources[i]);
-    free(daemon->sources);
+    if (daemon->roster)
+        roster_stop(daemon->roster, NULL);
+    roster_unref(&daemon->roster);
     audio_system_destroy(&daemon->audio);
     spectrad_context_destroy(&daemon->engine);
     spectrad_budget_destroy(&daemon->budget);
@@ -231,7 +210,7 @@ static bool wait_for_stop_signal(const struct daemon *daemon)
             continue;
         if (received.ssi_signo != SIGHUP)
             return true;
-        log_warning("SIGHUP ignored: the configuration is not reloaded; restart to apply changes");
+        eventfd_write(daemon->reload_fd, 1);
     }
 }
 
@@ -260,8 +239,10 @@ static bool launch(struct daemon *daemon, pthread_t *network_thread, spectrad_er
     sigset_t signals = handled_signals();
     daemon->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
     daemon->stop_fd = eventfd(0, EFD_CLOEXEC);
+    daemon->reload_fd = eventfd(0, EFD_CLOEXEC);
     daemon->finished_fd = eventfd(0, EFD_CLOEXEC);
-    if (daemon->signal_fd < 0 || daemon->stop_fd < 0 || daemon->finished_fd < 0)
+    if (daemon->signal_fd < 0 || daemon->stop_fd < 0 || daemon->reload_fd < 0 ||
+        daemon->finished_fd < 0)
         return fail_errno(error, SPECTRAD_ERROR_SYSTEM, "cannot prepare to wait for signals");
     errno = pthread_create(network_thread, NULL, run_network_thread, daemon);
     return errno == 0 || fail_errno(error, SPECTRAD_ERROR_SYSTEM, "cannot start a thread");
@@ -276,7 +257,7 @@ static void close_if_open(int fd)
 enum exit_status command_serve(const struct invocation *invocation)
 {
     serve_hold_signals();
-    struct daemon daemon = {.settings = invocation->settings};
+    struct daemon daemon = {.origin = &invocation->origin, .settings = invocation->settings};
     enum exit_status status = EXIT_RUNTIME;
     pthread_t network_thread = 0;
     spectrad_error error;
@@ -286,6 +267,7 @@ enum exit_status command_serve(const struct invocation *invocation)
         log_error("%s", error.message);
     close_if_open(daemon.signal_fd);
     close_if_open(daemon.stop_fd);
+    close_if_open(daemon.reload_fd);
     close_if_open(daemon.finished_fd);
     return status;
 }

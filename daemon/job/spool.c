@@ -59,27 +59,36 @@ const char *spool_choose_folder(void)
     return in_memory;
 }
 
-void spool_room_init(struct spool_room *room, const char *contents, const char *folder,
-                     uint64_t disk_bytes)
+void spool_room_init(struct spool_room *room, const char *contents, const char *folder)
 {
     *room = (struct spool_room){
         .contents = contents,
         .folder = folder,
         .memory_bytes.limit = ROOM_MEMORY_BYTES,
-        .disk_bytes.limit = disk_bytes,
         .files.limit = SPOOL_MAX_FILES,
     };
 }
 
+void spool_room_limit_disk(struct spool_room *room, uint64_t bytes)
+{
+    room->disk_bytes.limit = bytes;
+}
+
+static uint64_t quota_left(const struct spool_quota *quota, uint64_t used)
+{
+    uint64_t limit = quota->limit;
+    return limit - MIN(limit, used);
+}
+
 static bool quota_has(struct spool_quota *quota, uint64_t amount)
 {
-    return amount <= quota->limit - quota->used;
+    return amount <= quota_left(quota, quota->used);
 }
 
 static bool quota_take(struct spool_quota *quota, uint64_t amount)
 {
     uint64_t used = quota->used;
-    while (amount <= quota->limit - used)
+    while (amount <= quota_left(quota, used))
         if (atomic_compare_exchange_weak(&quota->used, &used, used + amount))
             return true;
     return false;

@@ -11,8 +11,7 @@
 #define SPOOL_MAX_FILES 48
 
 struct spool_quota {
-    uint64_t limit;
-    _Atomic uint64_t used;
+    _Atomic uint64_t limit, used; /* more may be used than a limit that was lowered */
 };
 
 /* Bounds what its spools hold together. */
@@ -26,8 +25,10 @@ struct spool_room {
 const char *spool_choose_folder(void);
 
 /* The strings must outlive the room, and the room its spools. */
-void spool_room_init(struct spool_room *room, const char *contents, const char *folder,
-                     uint64_t disk_bytes);
+void spool_room_init(struct spool_room *room, const char *contents, const char *folder);
+
+/* It has no disk until this is called. Spools keep what they hold already. */
+void spool_room_limit_disk(struct spool_room *room, uint64_t bytes);
 
 /* Fails if a spool of this size would not fit now. It reserves nothing. */
 bool spool_room_check(struct spool_room *room, uint64_t bytes, spectrad_error *error);

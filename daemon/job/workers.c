@@ -1,5 +1,6 @@
 #include "job/workers.h"
 
+#include "audio/source.h"
 #include "audio/thread.h"
 #include "base/clock.h"
 #include "base/error.h"
@@ -43,6 +44,7 @@ static void free_task(struct task *task)
     spool_destroy(&task->answer);
     job_destroy(&task->job);
     settings_unref(&task->settings);
+    source_unref(&task->source);
     free(task);
 }
 

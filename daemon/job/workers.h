@@ -12,7 +12,7 @@ struct task {
     struct spool *parts[JOB_PART_COUNT]; /* NULL if not given */
     struct spool *answer;
     const struct settings *settings; /* a reference */
-    const struct source *source; /* in place of the files, or NULL; it must outlive the worker */
+    struct source *source;           /* a reference, in place of the files; or NULL */
 
     /* Valid once it has finished. */
     bool has_succeeded;

@@ -26,19 +26,31 @@ static uint64_t set_descriptor_limit(uint64_t wanted)
     return setrlimit(RLIMIT_NOFILE, &changed) == 0 ? changed.rlim_cur : limit.rlim_cur;
 }
 
-struct capacity capacity_claim(const struct settings *settings)
+static uint64_t reserved_descriptors(const struct settings *settings)
+{
+    return RESERVED_FOR_DAEMON + RESERVED_PER_SOURCE * settings->source_count;
+}
+
+static uint64_t wanted_descriptors(const struct settings *settings)
+{
+    return reserved_descriptors(settings) + settings->limits.clients + SPARE_CONNECTIONS;
+}
+
+uint64_t capacity_claim(const struct settings *settings)
+{
+    return set_descriptor_limit(MAX(wanted_descriptors(settings), AMPLE_DESCRIPTORS));
+}
+
+struct capacity capacity_share(const struct settings *settings, uint64_t granted)
 {
     uint64_t clients = settings->limits.clients;
-    uint64_t reserved = RESERVED_FOR_DAEMON + RESERVED_PER_SOURCE * settings->source_count;
-    uint64_t wanted = reserved + clients + SPARE_CONNECTIONS;
-    uint64_t granted = set_descriptor_limit(MAX(wanted, AMPLE_DESCRIPTORS));
-
+    uint64_t reserved = reserved_descriptors(settings);
     uint64_t connections = MIN(granted - MIN(reserved, granted / 2), clients + SPARE_CONNECTIONS);
     uint64_t streams = connections - MIN(SPARE_CONNECTIONS / 2, connections / 8);
     if (streams < clients)
         log_warning("the limit of %" PRIu64 " open files leaves room for %" PRIu64
                     " clients, not the %" PRIu64 " of limits.clients; raise it to %" PRIu64
-                    " (ulimit -n, or LimitNOFILE= under systemd)",
-                    granted, streams, clients, wanted);
+                    " (ulimit -n, or LimitNOFILE= under systemd) and restart",
+                    granted, streams, clients, wanted_descriptors(settings));
     return (struct capacity){.connections = connections, .streams = streams};
 }

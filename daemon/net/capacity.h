@@ -8,6 +8,9 @@ struct capacity {
     size_t streams;     /* fewer, so that requests and refusals still get through */
 };
 
-/* Sets RLIMIT_NOFILE to fit limits.clients, and logs if the hard limit is too low for that.
- * Call it before libwebsockets, which sizes its tables by the limit. */
-struct capacity capacity_claim(const struct settings *settings);
+/* Sets RLIMIT_NOFILE to fit limits.clients, and returns it. Call it before libwebsockets, which
+ * sizes its tables by the limit for good. */
+uint64_t capacity_claim(const struct settings *settings);
+
+/* Logs if `granted` descriptors are too few for limits.clients. */
+struct capacity capacity_share(const struct settings *settings, uint64_t granted);

@@ -60,7 +60,7 @@ static bool choose_source(struct order *order, const char *name, spectrad_error 
     size_t index;
     if (!admit_source(order->service->settings, text_is_blank(name) ? NULL : name, &index, error))
         return false;
-    order->task->source = order->service->sources[index];
+    order->task->source = source_ref(order->service->sources[index]);
     return true;
 }
 

@@ -31,6 +31,9 @@ struct server {
     struct lws *pause_watch;
     struct lws *stop_watch;
     struct lws *timer_watch; /* libwebsockets' own timers spin through their last millisecond */
+    uint64_t descriptors;    /* that the process may open */
+    int64_t (*tend)(void *user);
+    void *user;
     bool stopping;
 };
 
@@ -226,6 +229,25 @@ static void set_wakers(struct server *server, void (*wake)(void *context))
         worker_set_waker(server->service.workers[lane], wake, server->context);
 }
 
+static void share_descriptors(struct server *server)
+{
+    struct capacity capacity = capacity_share(server->service.settings, server->descriptors);
+    server->acceptor.max_connections = capacity.connections;
+    server->clients.capacity = capacity.streams;
+}
+
+void server_wake(struct server *server)
+{
+    wake_loop(server->context);
+}
+
+void server_follow(struct server *server, const struct roster *roster)
+{
+    server->service.settings = roster->settings;
+    server->service.sources = roster->sources;
+    share_descriptors(server);
+}
+
 struct server *server_create(const struct server_params *params, spectrad_error *error)
 {
     struct server *server = calloc(1, sizeof *server);
@@ -234,12 +256,13 @@ struct server *server_create(const struct server_params *params, spectrad_error 
         return NULL;
     }
     const struct server_settings *settings = &params->service.settings->server;
-    struct capacity capacity = capacity_claim(params->service.settings);
+    server->descriptors = capacity_claim(params->service.settings);
     server->service = params->service;
     server->service.token = &server->token;
+    server->tend = params->tend;
+    server->user = params->user;
     server->exchanges.service = &server->service;
-    server->acceptor.max_connections = capacity.connections;
-    server->clients.capacity = capacity.streams;
+    share_descriptors(server);
     if (!token_read(&server->token, settings, error) || !start_libwebsockets(server, error) ||
         !watch_descriptors(server, params, error)) {
         server_destroy(&server);
@@ -294,8 +317,9 @@ static bool dismiss_clients(struct server *server, spectrad_error *error)
 bool server_run(struct server *server, spectrad_error *error)
 {
     while (!server->stopping) {
-        int64_t wait_ns = shorter_wait(hub_dispatch(server->service.hub, client_has_output),
-                                       acceptor_tend(&server->acceptor));
+        int64_t wait_ns = server->tend(server->user);
+        wait_ns = shorter_wait(wait_ns, hub_dispatch(server->service.hub, client_has_output));
+        wait_ns = shorter_wait(wait_ns, acceptor_tend(&server->acceptor));
         wait_ns = shorter_wait(wait_ns, exchange_list_tend(&server->exchanges));
         if (!turn_loop(server, wait_ns, error))
             return false;

@@ -9,6 +9,10 @@ struct server_params {
     struct service service;
     const struct listener *listener;
     int stop_fd; /* an eventfd; any thread may write to it to end server_run */
+
+    /* Called between turns of the loop. Returns how soon to call it again, or -1 for no limit. */
+    int64_t (*tend)(void *user);
+    void *user;
 };
 
 struct server;
@@ -22,5 +26,11 @@ bool server_run(struct server *server, spectrad_error *error);
 /* Reads the token and the certificate again, and ends the streams that `next` would not let in.
  * After a failure nothing has changed. Call it between turns of the loop. */
 bool server_reload(struct server *server, const struct settings *next, spectrad_error *error);
+
+/* Has `tend` called soon. Any thread may call this one. */
+void server_wake(struct server *server);
+
+/* Serves further requests by a reloaded configuration, which must last until the next. */
+void server_follow(struct server *server, const struct roster *roster);
 
 void server_destroy(struct server **server);

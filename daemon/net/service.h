@@ -12,6 +12,7 @@ struct response_tally {
     uint64_t by_status[600];
 };
 
+/* A reload replaces the settings and the sources. Take a reference to keep one beyond a turn. */
 struct service {
     const struct settings *settings;
     struct hub *hub;

@@ -31,7 +31,7 @@ struct analysis *analysis_create(struct source *source, struct analysis_spec *sp
         free(analysis);
         return NULL;
     }
-    analysis->source = source;
+    analysis->source = source_ref(source);
     analysis->grid = (struct grid){
         .window = spec->stft.window_size,
         .hop = spec->stft.hop_samples,
@@ -57,6 +57,7 @@ void analysis_destroy(struct analysis **handle)
     spectrad_stft_destroy(&analysis->stft);
     frame_log_destroy(&analysis->log);
     analysis_spec_clear(&analysis->spec);
+    source_unref(&analysis->source);
     free(analysis);
     *handle = NULL;
 }

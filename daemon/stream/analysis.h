@@ -12,8 +12,8 @@ enum analysis_state { ANALYSIS_UNPLANNED, ANALYSIS_PLANNING, ANALYSIS_READY, ANA
 
 struct analysis {
     /* Fixed. */
-    uint64_t number; /* never used for another */
-    struct source *source;
+    uint64_t number;       /* never used for another */
+    struct source *source; /* a reference */
     struct analysis_spec spec;
     struct grid grid;
     size_t sample_bytes; /* of all the source's channels */

@@ -11,24 +11,19 @@
 
 static bool start(struct hub *hub, spectrad_error *error)
 {
-    const struct settings *settings = hub->params.settings;
-    hub->sources = calloc(settings->source_count, sizeof *hub->sources);
-    if (!hub->sources)
-        return fail_memory(error);
-    hub_refresh_sources(hub);
-
     hub->json_cache = json_cache_create(error);
     if (!hub->json_cache)
         return false;
-    hub->planner =
-        planner_start(&hub->registry, hub->params.engine, settings->compute.batch_wait_ns, error);
+    hub->planner = planner_start(&hub->registry, hub->params.engine,
+                                 hub->params.compute->batch_wait_ns, error);
     if (!hub->planner)
         return false;
     hub->scheduler = scheduler_start(&hub->registry, &hub->params, error);
     return hub->scheduler != NULL;
 }
 
-struct hub *hub_create(const struct hub_params *params, spectrad_error *error)
+struct hub *hub_create(const struct hub_params *params, struct roster *roster,
+                       spectrad_error *error)
 {
     struct hub *hub = calloc(1, sizeof *hub);
     if (!hub) {
@@ -40,10 +35,9 @@ struct hub *hub_create(const struct hub_params *params, spectrad_error *error)
         return NULL;
     }
     hub->params = *params;
-    hub->params.settings = settings_ref(params->settings);
     hub->sharing.registry = &hub->registry;
-    hub->sharing.limit = params->settings->limits.analyses;
     TAILQ_INIT(&hub->touched);
+    hub_follow(hub, roster);
     if (start(hub, error))
         return hub;
     hub_destroy(&hub, FAILED_START_WAIT_NS);
@@ -71,8 +65,6 @@ bool hub_destroy(struct hub **handle, int64_t wait_ns)
     }
     registry_clear(&hub->registry);
     json_cache_destroy(&hub->json_cache);
-    settings_unref(&hub->params.settings);
-    free(hub->sources);
     free(hub);
     *handle = NULL;
     return true;
@@ -91,17 +83,32 @@ static void touch(struct subscriber *subscriber)
     TAILQ_INSERT_TAIL(&subscriber->hub->touched, subscriber, touched_link);
 }
 
+void hub_follow(struct hub *hub, struct roster *roster)
+{
+    registry_set_roster(&hub->registry, roster);
+    hub->sharing.limit = roster->settings->limits.analyses;
+    hub_refresh_sources(hub);
+    int64_t now_ns = monotonic_ns();
+    struct subscriber *subscriber;
+    LIST_FOREACH (subscriber, &hub->subscribers, link) {
+        subscriber_outdate(subscriber);
+        subscriber_update(subscriber, now_ns); /* now, so that it hears a new source's start */
+        touch(subscriber);
+    }
+}
+
 void hub_refresh_sources(struct hub *hub)
 {
-    for (size_t i = 0; i < hub->params.settings->source_count; i++) {
+    const struct roster *roster = hub->registry.roster;
+    for (size_t i = 0; i < roster->count; i++) {
         struct source_status before = hub->sources[i];
-        hub->sources[i] = source_status(hub->params.sources[i]);
+        hub->sources[i] = source_status(roster->sources[i]);
         if (hub->sources[i].state == before.state &&
             hub->sources[i].has_format == before.has_format)
             continue;
         struct subscriber *subscriber;
         LIST_FOREACH (subscriber, &hub->subscribers, link) {
-            if (subscriber->current.source == i)
+            if (subscriber->current.source == roster->sources[i])
                 touch(subscriber);
         }
     }

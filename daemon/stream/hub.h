@@ -2,19 +2,23 @@
  * no I/O. Only the network thread calls these functions. */
 #pragma once
 
-#include "audio/source.h"
+#include "audio/roster.h"
 #include "stream/stats.h"
 
 struct hub_params {
-    const struct settings *settings;
+    const struct compute_settings *compute; /* must outlive the hub */
     spectrad_context *engine;
     struct audio_system *audio;
-    struct source *const *sources; /* one for each of the settings' sources */
 };
 
 struct hub;
 
-struct hub *hub_create(const struct hub_params *params, spectrad_error *error);
+struct hub *hub_create(const struct hub_params *params, struct roster *roster,
+                       spectrad_error *error);
+
+/* Puts a reloaded configuration in force. Subscribers follow it in what they did not name; one that
+ * could not join now, because its source has gone or its options no longer suit, is refused. */
+void hub_follow(struct hub *hub, struct roster *roster);
 
 /* False, with nothing freed, if a plan is still compiling after `wait_ns`: that cannot be
  * interrupted, so the hub is given up, and the caller leaves the process without tidying up. */

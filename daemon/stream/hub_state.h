@@ -12,18 +12,23 @@ struct hub {
 
     struct sharing sharing;
     struct json_cache *json_cache;
-    struct source_status *sources; /* as of the latest dispatch or subscription */
 
     LIST_HEAD(, subscriber) subscribers;
     size_t subscriber_count;
     TAILQ_HEAD(, subscriber) touched; /* to be looked at before the dispatch ends */
+
+    /* Of the roster's sources, as of the latest dispatch or subscription. */
+    struct source_status sources[MOST_SOURCES];
 };
 
 /* What a client has asked for, and what serves it. */
 struct choice {
     struct analysis_options *options; /* NULL: there is no choice */
-    size_t source;
-    struct feed *feed; /* NULL while the source's rate is unknown */
+    struct source *source;            /* a reference */
+    size_t index;                     /* of that in the roster; ROSTER_ABSENT once it has left */
+    bool names_source;                /* else it wants whichever is first */
+    const struct settings *settings;  /* a reference to those that the options were laid over */
+    struct feed *feed;                /* NULL while the source's rate is unknown */
 };
 
 /* A `set` goes through these stages, one `set` at a time. The old frames flow until the new plan
@@ -40,6 +45,8 @@ struct subscriber {
 
     struct choice current, next;
     enum change_stage stage;
+    bool is_outdated; /* it has yet to follow a reload */
+    bool is_renewing; /* the change under way is the server's doing, and answers no `set` */
     struct delivery next_delivery;
     struct message *next_format;
     uint32_t last_id;
@@ -52,6 +59,9 @@ struct subscriber {
 
 /* Brings hub->sources up to date, and touches the subscribers of those that changed. */
 void hub_refresh_sources(struct hub *hub);
+
+/* Notes that the roster was replaced. */
+void subscriber_outdate(struct subscriber *subscriber);
 
 /* Acts on whatever has happened. True if the subscriber then has something to send. */
 bool subscriber_update(struct subscriber *subscriber, int64_t now_ns);

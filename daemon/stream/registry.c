@@ -41,6 +41,7 @@ void registry_clear(struct registry *registry)
         analysis_destroy(&analysis);
         analysis = next;
     }
+    roster_unref(&registry->roster);
     pthread_cond_destroy(&registry->planner_wakeup);
     pthread_mutex_destroy(&registry->lock);
     close(registry->scheduler_fd);
@@ -69,6 +70,24 @@ void registry_set_waker(struct registry *registry, void (*wake)(void *user), voi
     if (wake && registry->has_news)
         wake(user);
     pthread_mutex_unlock(&registry->lock);
+}
+
+void registry_set_roster(struct registry *registry, struct roster *roster)
+{
+    pthread_mutex_lock(&registry->lock);
+    struct roster *before = registry->roster;
+    registry->roster = roster_ref(roster);
+    pthread_mutex_unlock(&registry->lock);
+    roster_unref(&before);
+    registry_wake_scheduler(registry);
+}
+
+struct roster *registry_take_roster(struct registry *registry)
+{
+    pthread_mutex_lock(&registry->lock);
+    struct roster *roster = roster_ref(registry->roster);
+    pthread_mutex_unlock(&registry->lock);
+    return roster;
 }
 
 /* Under the lock, which also makes the callers of source_hold one at a time. */

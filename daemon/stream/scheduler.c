@@ -40,6 +40,7 @@ struct scheduler {
     const struct hub_params *params;
     pthread_t thread;
 
+    struct roster *roster; /* keeps the sources alive */
     struct watched_source *sources;
     size_t source_count;
 
@@ -58,8 +59,29 @@ struct scheduler {
     struct log_throttle complaints;
 };
 
+static void follow_roster(struct scheduler *scheduler)
+{
+    struct roster *roster = registry_take_roster(scheduler->registry);
+    struct watched_source *sources = NULL;
+    if (roster != scheduler->roster && !(sources = calloc(roster->count, sizeof *sources)))
+        log_throttled(&scheduler->complaints, LOG_LEVEL_ERROR, "no memory to watch the sources");
+    if (!sources) {
+        roster_unref(&roster);
+        return;
+    }
+    for (size_t i = 0; i < roster->count; i++)
+        sources[i] = (struct watched_source){roster->sources[i], source_status(roster->sources[i])};
+    free(scheduler->sources);
+    roster_unref(&scheduler->roster);
+    scheduler->roster = roster;
+    scheduler->sources = sources;
+    scheduler->source_count = roster->count;
+    registry_wake_network(scheduler->registry); /* a state may have changed unwatched */
+}
+
 static void watch_sources(struct scheduler *scheduler)
 {
+    follow_roster(scheduler);
     for (size_t i = 0; i < scheduler->source_count; i++) {
         struct watched_source *watched = &scheduler->sources[i];
         struct source_status before = watched->status;
@@ -157,7 +179,7 @@ static uint64_t share(const struct scheduler *scheduler, const struct analysis *
 
 static int64_t first_due_ns(const struct scheduler *scheduler)
 {
-    int64_t wait_ns = scheduler->params->settings->compute.batch_wait_ns;
+    int64_t wait_ns = scheduler->params->compute->batch_wait_ns;
     int64_t first_ns = PACE_NEVER;
     for (size_t i = 0; i < scheduler->analysis_count; i++) {
         const struct analysis *analysis = scheduler->analyses[i];
@@ -208,7 +230,7 @@ static void gather(struct scheduler *scheduler, struct submission *submission, i
 static bool polls_device(const struct scheduler *scheduler)
 {
     const spectrad_device_info *device = spectrad_context_device(scheduler->params->engine);
-    return scheduler->params->settings->compute.batch_wait_ns == 0 &&
+    return scheduler->params->compute->batch_wait_ns == 0 &&
            device->backend == SPECTRAD_BACKEND_VULKAN && !device->software;
 }
 
@@ -286,7 +308,7 @@ static void give_memory_back(struct scheduler *scheduler)
 {
     for (size_t i = 0; i < SUBMISSION_COUNT; i++)
         submission_shrink(scheduler->submissions[i]);
-    share_policy_init(&scheduler->policy, scheduler->params->settings->compute.memory_bytes);
+    share_policy_init(&scheduler->policy, scheduler->params->compute->memory_bytes);
 }
 
 static void take_turn(struct scheduler *scheduler)
@@ -336,6 +358,7 @@ static void destroy(struct scheduler **handle)
     copier_destroy(&scheduler->copier);
     free(scheduler->analyses);
     free(scheduler->sources);
+    roster_unref(&scheduler->roster);
     free(scheduler);
     *handle = NULL;
 }
@@ -343,14 +366,7 @@ static void destroy(struct scheduler **handle)
 static bool set_up(struct scheduler *scheduler, spectrad_error *error)
 {
     const struct hub_params *params = scheduler->params;
-    share_policy_init(&scheduler->policy, params->settings->compute.memory_bytes);
-    scheduler->source_count = params->settings->source_count;
-    scheduler->sources = calloc(scheduler->source_count, sizeof *scheduler->sources);
-    if (!scheduler->sources)
-        return fail_memory(error);
-    for (size_t i = 0; i < scheduler->source_count; i++)
-        scheduler->sources[i].source = params->sources[i];
-
+    share_policy_init(&scheduler->policy, params->compute->memory_bytes);
     scheduler->copier = copier_create(copier_usual_helpers(), error);
     if (!scheduler->copier)
         return false;

@@ -44,24 +44,25 @@ static bool check_limit(const struct sharing *sharing, spectrad_error *error)
 }
 
 static struct analysis *find_or_add(struct sharing *sharing, struct source *source,
-                                    struct analysis_spec *spec, bool is_fleeting,
+                                    struct analysis_spec *spec, enum attachment how,
                                     spectrad_error *error)
 {
     struct analysis *analysis = find_equal(sharing, source, spec);
     if (analysis)
         return analysis;
-    analysis = check_limit(sharing, error) ? analysis_create(source, spec, error) : NULL;
+    if (how == ATTACH_UNLIMITED || check_limit(sharing, error))
+        analysis = analysis_create(source, spec, error);
     if (analysis) {
         LIST_INSERT_HEAD(&sharing->analyses, analysis, hub_link);
         sharing->count++;
-        analysis->plan_from_ns = is_fleeting ? monotonic_ns() + FLEETING_NS : 0;
+        analysis->plan_from_ns = how == ATTACH_FLEETING ? monotonic_ns() + FLEETING_NS : 0;
         registry_add(sharing->registry, analysis);
     }
     return analysis;
 }
 
 struct feed *sharing_attach(struct sharing *sharing, struct source *source,
-                            struct analysis_spec *spec, bool is_fleeting,
+                            struct analysis_spec *spec, enum attachment how,
                             struct subscriber *subscriber, spectrad_error *error)
 {
     struct feed *feed = malloc(sizeof *feed);
@@ -69,7 +70,7 @@ struct feed *sharing_attach(struct sharing *sharing, struct source *source,
         fail_memory(error);
         return NULL;
     }
-    struct analysis *analysis = find_or_add(sharing, source, spec, is_fleeting, error);
+    struct analysis *analysis = find_or_add(sharing, source, spec, how, error);
     if (!analysis) {
         free(feed);
         return NULL;

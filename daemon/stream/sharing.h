@@ -12,11 +12,16 @@ struct sharing {
     size_t count;
 };
 
+enum attachment {
+    ATTACH_USUAL,
+    ATTACH_FLEETING,  /* planned only if it is still wanted a moment later */
+    ATTACH_UNLIMITED, /* for a client that a reload moves, and that the limit must not turn out */
+};
+
 /* A feed, not yet open, of the analysis that `spec` describes. A new analysis takes over `spec`
- * and zeroes it; clear it afterwards in any case. One that `is_fleeting` is planned only if it is
- * still wanted a moment later. */
+ * and zeroes it; clear it afterwards in any case. */
 struct feed *sharing_attach(struct sharing *sharing, struct source *source,
-                            struct analysis_spec *spec, bool is_fleeting,
+                            struct analysis_spec *spec, enum attachment how,
                             struct subscriber *subscriber, spectrad_error *error);
 void sharing_detach(struct sharing *sharing, struct feed **feed);
 

@@ -17,15 +17,12 @@
  * get to use. So a dragged slider does not queue minutes of compiling. */
 #define SUPERSEDING_REQUESTS 3
 
-static struct source *source_of(const struct subscriber *subscriber, const struct choice *choice)
-{
-    return subscriber->hub->params.sources[choice->source];
-}
-
 static void clear_choice(struct subscriber *subscriber, struct choice *choice)
 {
     sharing_detach(&subscriber->hub->sharing, &choice->feed);
     analysis_options_destroy(&choice->options);
+    source_unref(&choice->source);
+    settings_unref(&choice->settings);
 }
 
 static void post(struct subscriber *subscriber, struct message *message)
@@ -54,6 +51,7 @@ static void abandon_change(struct subscriber *subscriber)
     free(subscriber->next_format);
     subscriber->next_format = NULL;
     subscriber->stage = CHANGE_NONE;
+    subscriber->is_renewing = false;
     sharing_set_leaving(subscriber->current.feed, false);
 }
 
@@ -69,31 +67,93 @@ static bool keeps_analysis(const struct subscriber *subscriber)
     return old && new && old->analysis == new->analysis;
 }
 
-static bool attach_next(struct subscriber *subscriber, spectrad_error *error)
+/* Makes `next` a choice of this source, or of the first for NULL, under the settings in force. */
+static bool choose_source(struct subscriber *subscriber, const char *name, spectrad_error *error)
 {
-    struct hub *hub = subscriber->hub;
+    const struct roster *roster = subscriber->hub->registry.roster;
     struct choice *next = &subscriber->next;
-    struct source *source = source_of(subscriber, next);
-    struct analysis_spec spec = {0};
-    if (!admit_analysis(&spec, hub->params.settings, next->source, source, next->options, error))
+    if (!admit_source(roster->settings, name, &next->index, error))
         return false;
+    next->source = source_ref(roster->sources[next->index]);
+    next->names_source = name != NULL;
+    next->settings = settings_ref(roster->settings);
+    return true;
+}
 
+static const char *named_source(const struct choice *choice)
+{
+    return choice->names_source ? source_name(choice->source) : NULL;
+}
+
+static const struct analysis_options *configured_options(const struct choice *choice)
+{
+    return settings_find_source(choice->settings, source_name(choice->source))->analysis;
+}
+
+static bool is_served_already(const struct subscriber *subscriber, const struct analysis_spec *spec)
+{
+    const struct choice *current = &subscriber->current;
+    struct analysis_spec served = {0};
+    if (!current->feed || current->source != subscriber->next.source ||
+        !analysis_spec_resolve(&served, configured_options(current), current->options,
+                               &spec->signal, NULL))
+        return false;
+    bool is_equal = analysis_spec_equal(&served, spec);
+    analysis_spec_clear(&served);
+    return is_equal;
+}
+
+static enum attachment next_attachment(const struct subscriber *subscriber)
+{
+    if (subscriber->is_renewing && subscriber->current.feed)
+        return ATTACH_UNLIMITED;
+    return is_superseded(subscriber) ? ATTACH_FLEETING : ATTACH_USUAL;
+}
+
+static bool attach_next(struct subscriber *subscriber, struct analysis_spec *spec,
+                        spectrad_error *error)
+{
+    struct choice *next = &subscriber->next;
     subscriber->next_delivery = (struct delivery){
         .id = subscriber->last_id + 1,
-        .is_json = spec.encoding == STREAM_ENCODING_JSON,
-        .backlog_ns = spec.backlog_ns,
+        .is_json = spec->encoding == STREAM_ENCODING_JSON,
+        .backlog_ns = spec->backlog_ns,
     };
     subscriber->next_format =
-        message_format(subscriber->next_delivery.id, source_name(source), &spec);
-    if (subscriber->next_format)
-        next->feed = sharing_attach(&hub->sharing, source, &spec, is_superseded(subscriber),
-                                    subscriber, error);
-    else
-        fail_memory(error);
-    analysis_spec_clear(&spec);
+        message_format(subscriber->next_delivery.id, source_name(next->source), spec);
+    if (!subscriber->next_format)
+        return fail_memory(error);
+    next->feed = sharing_attach(&subscriber->hub->sharing, next->source, spec,
+                                next_attachment(subscriber), subscriber, error);
     if (next->feed)
         next->feed->delivery = subscriber->next_delivery;
     return next->feed != NULL;
+}
+
+/* Ends a change that has turned out to change nothing. The feed does not notice. */
+static void keep_feed(struct subscriber *subscriber)
+{
+    struct choice unfed = subscriber->current;
+    subscriber->current = subscriber->next;
+    subscriber->current.feed = unfed.feed;
+    unfed.feed = NULL;
+    subscriber->next = unfed;
+    abandon_change(subscriber);
+}
+
+static bool admit_next(struct subscriber *subscriber, spectrad_error *error)
+{
+    const struct choice *next = &subscriber->next;
+    struct analysis_spec spec = {0};
+    if (!admit_analysis(&spec, next->settings, next->index, next->source, next->options, error))
+        return false;
+    bool is_admitted = true;
+    if (subscriber->is_renewing && is_served_already(subscriber, &spec))
+        keep_feed(subscriber);
+    else
+        is_admitted = attach_next(subscriber, &spec, error);
+    analysis_spec_clear(&spec);
+    return is_admitted;
 }
 
 /* Checks subscriber->next, and has its plan made. After a failure, abandon the change. */
@@ -106,10 +166,9 @@ static bool begin_change(struct subscriber *subscriber, spectrad_error *error)
                     "the compute device was lost, and the server has to be restarted");
     sharing_set_leaving(subscriber->current.feed, true);
     subscriber->stage = CHANGE_PLANNING;
-    if (hub->sources[next->source].has_format)
-        return attach_next(subscriber, error);
-    return analysis_options_check(hub->params.settings->sources[next->source].analysis,
-                                  next->options, error);
+    if (hub->sources[next->index].has_format)
+        return admit_next(subscriber, error);
+    return analysis_options_check(configured_options(next), next->options, error);
 }
 
 /* The first frame that is completed from now on, unless the old feed stopped short of that. */
@@ -117,7 +176,7 @@ static uint64_t first_sample_for_next(const struct subscriber *subscriber)
 {
     const struct choice *current = &subscriber->current, *next = &subscriber->next;
     const struct grid *grid = &next->feed->analysis->grid;
-    uint64_t samples = source_status(source_of(subscriber, next)).samples;
+    uint64_t samples = source_status(next->source).samples;
     uint64_t first = grid_frames(grid, samples) * grid_step(grid);
     if (!current->options || current->source != next->source)
         return first;
@@ -146,10 +205,14 @@ static void await_plan(struct subscriber *subscriber)
 {
     const struct feed *old = subscriber->current.feed, *new = subscriber->next.feed;
     enum analysis_state state = new ? new->analysis->state : ANALYSIS_READY;
+    bool old_flows = old && subscriber->current.index != ROSTER_ABSENT;
     if (state == ANALYSIS_FAILED && old) {
-        post(subscriber, message_error(new->analysis->failure.message));
+        if (subscriber->is_renewing)
+            end_stream(subscriber, &new->analysis->failure);
+        else
+            post(subscriber, message_error(new->analysis->failure.message));
         abandon_change(subscriber);
-    } else if (state == ANALYSIS_READY || !old || keeps_analysis(subscriber) ||
+    } else if (state == ANALYSIS_READY || !old_flows || keeps_analysis(subscriber) ||
                is_superseded(subscriber)) {
         hand_over(subscriber);
     }
@@ -172,6 +235,7 @@ static void finish_change(struct subscriber *subscriber)
     *next = (struct choice){0};
     sharing_set_leaving(current->feed, false);
     subscriber->stage = CHANGE_NONE;
+    subscriber->is_renewing = false;
 
     if (subscriber->next_format) {
         subscriber->last_id = subscriber->next_delivery.id;
@@ -197,9 +261,8 @@ static bool advance_change(struct subscriber *subscriber, int64_t now_ns)
     return subscriber->stage == CHANGE_NONE;
 }
 
-static bool copy_choice(struct subscriber *subscriber, spectrad_error *error)
+static bool copy_options(struct subscriber *subscriber, spectrad_error *error)
 {
-    subscriber->next.source = subscriber->current.source;
     subscriber->next.options = analysis_options_copy(subscriber->current.options, error);
     return subscriber->next.options != NULL;
 }
@@ -211,13 +274,13 @@ static void take_request(struct subscriber *subscriber)
         post(subscriber, request);
         return;
     }
-    struct choice *next = &subscriber->next;
-    const struct settings *settings = subscriber->hub->params.settings;
     json_t *source = NULL;
     spectrad_error error;
-    if (!copy_choice(subscriber, &error) ||
-        !message_parse_set(request, next->options, &source, &error) ||
-        (source && !admit_source(settings, json_string_value(source), &next->source, &error)) ||
+    if (!copy_options(subscriber, &error) ||
+        !message_parse_set(request, subscriber->next.options, &source, &error) ||
+        !choose_source(subscriber,
+                       source ? json_string_value(source) : named_source(&subscriber->current),
+                       &error) ||
         !begin_change(subscriber, &error)) {
         abandon_change(subscriber);
         post(subscriber, message_error(error.message));
@@ -226,13 +289,37 @@ static void take_request(struct subscriber *subscriber)
     free(request);
 }
 
-static void start_late(struct subscriber *subscriber)
+static bool check_source_remains(struct subscriber *subscriber, spectrad_error *error)
 {
+    const char *name = named_source(&subscriber->current);
+    if (!name || roster_find_name(subscriber->hub->registry.roster, name))
+        return true;
+    if (!subscriber->has_told_state || subscriber->told_state != SOURCE_ENDED)
+        post(subscriber, message_source(name, SOURCE_ENDED));
+    return fail(error, SPECTRAD_ERROR_NOT_FOUND, "source \"%s\" was removed from the configuration",
+                name);
+}
+
+/* Serves what the client has asked for afresh: after a reload, or once the source has a format. */
+static void renew(struct subscriber *subscriber)
+{
+    subscriber->is_outdated = false;
+    subscriber->is_renewing = true;
     spectrad_error error;
-    if (!copy_choice(subscriber, &error) || !begin_change(subscriber, &error)) {
+    if (!check_source_remains(subscriber, &error) || !copy_options(subscriber, &error) ||
+        !choose_source(subscriber, named_source(&subscriber->current), &error) ||
+        !begin_change(subscriber, &error)) {
         abandon_change(subscriber);
         end_stream(subscriber, &error);
     }
+}
+
+void subscriber_outdate(struct subscriber *subscriber)
+{
+    const struct roster *roster = subscriber->hub->registry.roster;
+    subscriber->current.index = roster_find(roster, subscriber->current.source);
+    subscriber->next.index = roster_find(roster, subscriber->next.source);
+    subscriber->is_outdated = true;
 }
 
 /* ---- What to send ---- */
@@ -240,7 +327,9 @@ static void start_late(struct subscriber *subscriber)
 static void tell_state(struct subscriber *subscriber, int64_t now_ns)
 {
     const struct choice *current = &subscriber->current;
-    const struct source_status *status = &subscriber->hub->sources[current->source];
+    if (current->index == ROSTER_ABSENT)
+        return;
+    const struct source_status *status = &subscriber->hub->sources[current->index];
     enum source_state state = status->state;
     if (subscriber->has_told_state && state == subscriber->told_state)
         return;
@@ -252,7 +341,7 @@ static void tell_state(struct subscriber *subscriber, int64_t now_ns)
         return;
     subscriber->has_told_state = true;
     subscriber->told_state = state;
-    post(subscriber, message_source(source_name(source_of(subscriber, current)), state));
+    post(subscriber, message_source(source_name(current->source), state));
 }
 
 static bool is_outbox_full(const struct subscriber *subscriber)
@@ -265,9 +354,12 @@ static void work_through_requests(struct subscriber *subscriber, int64_t now_ns)
 {
     while (subscriber->ending == SEND_DONE && advance_change(subscriber, now_ns)) {
         const struct choice *current = &subscriber->current;
-        if (!current->feed && subscriber->hub->sources[current->source].has_format)
-            start_late(subscriber);
-        else if (subscriber->requests.count > 0 && !is_outbox_full(subscriber))
+        if (subscriber->ending != SEND_DONE || is_outbox_full(subscriber))
+            return;
+        if (subscriber->is_outdated ||
+            (!current->feed && subscriber->hub->sources[current->index].has_format))
+            renew(subscriber);
+        else if (subscriber->requests.count > 0)
             take_request(subscriber);
         else
             return;
@@ -330,7 +422,7 @@ enum send_result subscriber_send(struct subscriber *subscriber, piece_sink *sink
 static bool join(struct subscriber *subscriber, const char *source, spectrad_error *error)
 {
     struct hub *hub = subscriber->hub;
-    const struct settings *settings = hub->params.settings;
+    const struct settings *settings = hub->registry.roster->settings;
     if (hub->subscriber_count > settings->limits.clients)
         return fail(error, SPECTRAD_ERROR_LIMIT,
                     "the server has as many clients as limits.clients allows (%" PRIu64
@@ -341,8 +433,7 @@ static bool join(struct subscriber *subscriber, const char *source, spectrad_err
         if (!subscriber->next.options)
             return false;
     }
-    if (!admit_source(settings, source, &subscriber->next.source, error) ||
-        !begin_change(subscriber, error))
+    if (!choose_source(subscriber, source, error) || !begin_change(subscriber, error))
         return false;
     subscriber_update(subscriber, monotonic_ns());
     return true;

@@ -75,7 +75,7 @@ def test_sighup_and_sigpipe_do_not_end_it(spectrad):
     client = daemon.stream()
     daemon.process.send_signal(signal.SIGPIPE)
     daemon.process.send_signal(signal.SIGHUP)
-    daemon.wait_for_log("SIGHUP")
+    daemon.wait_for_log("reloaded")
     daemon.stdin.write(signals.noise(256))
     assert len(client.read_frames(1)) == 1
 

@@ -52,6 +52,24 @@ class Daemon:
         match = self.wait_for_log(r"listening on (http://\[?([^\s\]]+)\]?:(\d+))\D")
         self.url, self.host, self.port = match[1], match[2], int(match[3])
 
+    def write_config(self, text):
+        """In one step, so that a reload never sees half of it."""
+        draft = self.config_path.with_suffix(".new")
+        draft.write_text(text)
+        draft.replace(self.config_path)
+
+    def reload(self, config=None, fails=False):
+        """Sends SIGHUP, waits for its outcome, and returns what was logged meanwhile."""
+        if config is not None:
+            self.write_config(config)
+        start = len(self.log)
+        self.process.send_signal(signal.SIGHUP)
+        outcome = re.compile(r"(reloaded|the reload failed).*\n")
+        match = wait_until(
+            lambda: outcome.search(self.log, start) or self.process.poll() is not None, "a reload")
+        assert match is not True and (match[1] != "reloaded") == fails, self.log[start:]
+        return self.log[start:]
+
     def request(self, method, path, headers=None, body=None):
         return http_client.request(self.host, self.port, method, path, headers, body)
 
@@ -91,6 +109,9 @@ class Daemon:
     def peak_resident_bytes(self):
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(status.split("VmHWM:")[1].split()[0]) * 1024
+
+    def descriptor_count(self):
+        return len(os.listdir(f"/proc/{self.process.pid}/fd"))
 
     def is_sanitized(self):
         return b"san.so" in Path(f"/proc/{self.process.pid}/maps").read_bytes()

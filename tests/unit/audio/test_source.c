@@ -38,10 +38,17 @@ static int set_up(void **state)
     return mkfifo(bench->path, 0600);
 }
 
+static void stop(struct bench *bench)
+{
+    if (bench->source)
+        source_stop(bench->source);
+    source_unref(&bench->source);
+}
+
 static int tear_down(void **state)
 {
     struct bench *bench = *state;
-    source_stop(&bench->source);
+    stop(bench);
     audio_system_destroy(&bench->system);
     if (bench->writer >= 0)
         close(bench->writer);
@@ -62,8 +69,10 @@ static bool start(struct bench *bench, struct signal_format format, const char *
         .analysis = analysis_options_copy(NULL, NULL),
     };
     assert_true(analysis_options_set(settings.analysis, "window_size", window_size, NULL));
-    source_stop(&bench->source);
-    bench->source = source_start(bench->system, &settings, &bench->error);
+    stop(bench);
+    bench->source = source_open(bench->system, &settings, &bench->error);
+    if (bench->source)
+        source_run(bench->source);
     analysis_options_destroy(&settings.analysis);
     return bench->source != NULL;
 }

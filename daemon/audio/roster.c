@@ -1,0 +1,97 @@
+#include "audio/roster.h"
+
+#include "base/error.h"
+#include "base/log.h"
+
+#include <stdlib.h>
+
+size_t roster_find(const struct roster *roster, const struct source *source)
+{
+    for (size_t i = 0; roster && i < roster->count; i++)
+        if (roster->sources[i] == source)
+            return i;
+    return ROSTER_ABSENT;
+}
+
+struct source *roster_find_name(const struct roster *roster, const char *name)
+{
+    const struct source_settings *found =
+        roster ? settings_find_source(roster->settings, name) : NULL;
+    return found ? roster->sources[found - roster->settings->sources] : NULL;
+}
+
+static struct source *share_or_open(struct audio_system *audio,
+                                    const struct source_settings *settings,
+                                    const struct roster *before, spectrad_error *error)
+{
+    struct source *source = roster_find_name(before, settings->name);
+    if (!source || !source_has_input(source, settings))
+        return source_open(audio, settings, error);
+    return source_prepare_settings(source, settings, error) ? source_ref(source) : NULL;
+}
+
+struct roster *roster_open(struct audio_system *audio, const struct settings *settings,
+                           const struct roster *before, spectrad_error *error)
+{
+    struct roster *roster =
+        calloc(1, sizeof *roster + settings->source_count * sizeof(struct source *));
+    if (!roster) {
+        fail_memory(error);
+        return NULL;
+    }
+    roster->settings = settings_ref(settings);
+    roster->references = 1;
+    for (size_t i = 0; i < settings->source_count; i++) {
+        roster->sources[i] = share_or_open(audio, &settings->sources[i], before, error);
+        if (!roster->sources[i]) {
+            roster_stop(roster, before);
+            roster_unref(&roster);
+            return NULL;
+        }
+        roster->count++;
+    }
+    return roster;
+}
+
+void roster_adopt(const struct roster *roster, const struct roster *before)
+{
+    for (size_t i = 0; i < roster->count; i++) {
+        struct source *source = roster->sources[i];
+        spectrad_error error;
+        if (roster_find(before, source) != ROSTER_ABSENT &&
+            !source_adopt_settings(source, &roster->settings->sources[i], &error))
+            log_warning("source %s keeps as much sound as before: %s", source_name(source),
+                        error.message);
+    }
+}
+
+void roster_run(const struct roster *roster)
+{
+    for (size_t i = 0; i < roster->count; i++)
+        source_run(roster->sources[i]);
+}
+
+void roster_stop(const struct roster *roster, const struct roster *spared)
+{
+    for (size_t i = 0; i < roster->count; i++)
+        if (roster_find(spared, roster->sources[i]) == ROSTER_ABSENT)
+            source_stop(roster->sources[i]);
+}
+
+struct roster *roster_ref(struct roster *roster)
+{
+    roster->references++;
+    return roster;
+}
+
+void roster_unref(struct roster **handle)
+{
+    struct roster *roster = *handle;
+    *handle = NULL;
+    if (!roster || --roster->references > 0)
+        return;
+    for (size_t i = 0; i < roster->count; i++)
+        source_unref(&roster->sources[i]);
+    settings_unref(&roster->settings);
+    free(roster);
+}

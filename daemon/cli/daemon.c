@@ -1,0 +1,31 @@
+#include "cli/daemon.h"
+
+#include "base/macros.h"
+
+/* The disk that uploads and answers may hold: so many of the largest upload, and one of the largest
+ * answer, which has four complex channels. */
+#define LARGEST_UPLOADS_AT_ONCE 4
+#define ANSWER_BYTES_PER_PIXEL 32
+#define ANSWER_SPARE_BYTES (64 * MIB)
+
+void daemon_limit_rooms(struct daemon *daemon)
+{
+    const struct limit_settings *limits = &daemon->roster->settings->limits;
+    spool_room_limit_disk(&daemon->uploads, LARGEST_UPLOADS_AT_ONCE * limits->upload_bytes);
+    spool_room_limit_disk(&daemon->answers,
+                          ANSWER_BYTES_PER_PIXEL * limits->pixels + ANSWER_SPARE_BYTES);
+}
+
+bool daemon_reconfigure(struct daemon *daemon, struct roster *roster, spectrad_error *error)
+{
+    if (!server_reload(daemon->server, roster->settings, error))
+        return false;
+
+    /* Nothing may fail from here on. */
+    roster_unref(&daemon->roster);
+    daemon->roster = roster_ref(roster);
+    daemon_limit_rooms(daemon);
+    server_follow(daemon->server, roster);
+    hub_follow(daemon->hub, roster);
+    return true;
+}

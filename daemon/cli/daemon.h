@@ -1,0 +1,33 @@
+/* The parts of a running daemon. serve.c starts and stops them, and reload.c changes them. */
+#pragma once
+
+#include "cli/commands.h"
+#include "net/server.h"
+
+struct daemon {
+    const struct settings_origin *origin;
+    const struct settings *settings; /* as at the start; the roster has those in force */
+    int signal_fd, stop_fd, reload_fd, finished_fd;
+
+    /* The network thread's, until it has finished. */
+    struct listener listener;
+    spectrad_budget *budget;
+    spectrad_context *engine;
+    struct audio_system *audio;
+    struct roster *roster; /* replaced only while the reload thread waits, so that may read it */
+    struct hub *hub;
+    struct spool_room uploads, answers;
+    struct worker *workers[LANE_COUNT];
+    struct log_throttle job_failures;
+    struct response_tally responses;
+    struct server *server;
+    struct reloader *reloader;
+    enum exit_status status;
+    bool is_tidy;
+};
+
+/* Sizes the rooms for uploads and answers by the limits in force. */
+void daemon_limit_rooms(struct daemon *daemon);
+
+/* On the network thread: puts a reloaded configuration in force, or fails and changes nothing. */
+bool daemon_reconfigure(struct daemon *daemon, struct roster *roster, spectrad_error *error);

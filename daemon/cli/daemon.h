@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/commands.h"
+#include "cli/service_manager.h"
 #include "net/server.h"
 
 struct daemon {
@@ -22,6 +23,7 @@ struct daemon {
     struct response_tally responses;
     struct server *server;
     struct reloader *reloader;
+    struct watchdog watchdog;
     enum exit_status status;
     bool is_tidy;
 };

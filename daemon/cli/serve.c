@@ -101,7 +101,7 @@ static int64_t tend(void *user)
 {
     struct daemon *daemon = user;
     reloader_tend(daemon->reloader);
-    return -1;
+    return watchdog_tend(&daemon->watchdog, hub_is_alive(daemon->hub));
 }
 
 static bool start_server(struct daemon *daemon, spectrad_error *error)
@@ -129,6 +129,7 @@ static bool start_server(struct daemon *daemon, spectrad_error *error)
         return false;
     log_info("listening on %s", daemon->listener.url);
     service_manager_ready(daemon->listener.url);
+    daemon->watchdog = watchdog_from_environment();
     daemon->reloader = reloader_start(daemon, error);
     return daemon->reloader != NULL;
 }

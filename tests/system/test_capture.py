@@ -86,15 +86,20 @@ def test_capture_resumes_after_a_reported_gap(spectrad, room, fault):
     assert back_time - 1 < last.time < time.time() + 1
 
 
-def test_a_new_hop_keeps_the_device_open_and_loses_no_sample(spectrad, room):
+@pytest.mark.parametrize("how", ["set", pytest.param("reload", marks=pytest.mark.sanitize)])
+def test_a_new_hop_keeps_the_device_open_and_loses_no_sample(spectrad, room, how):
     start_tones(room)
     daemon = spectrad.serve(settings=SETTINGS, env=room.env)
     client = daemon.stream(backlog="1h")
     last = hear_tones(client)[-1]
-    client.send({"type": "set", "hop": 300})
+    if how == "set":
+        client.send({"type": "set", "hop": 300})
+    else:
+        daemon.reload("[source.main]\nhop = 300\nhistory = 2min\nchannels = 2")
     while (first := client.expect("frames")).id == last.id:
         last = first
-    assert first.step == 300 and first.sample <= last.end_sample
+    assert first.step == 300 and first.sample <= last.end_sample < first.sample + 10 * RATE
+    assert daemon.source()["history"]["oldest_sample"] == 0
     hear_tones(client)
     states = [text["state"] for text in client.texts if text["type"] == "source"]
     assert states[states.index("running"):] == ["running"]

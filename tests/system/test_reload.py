@@ -294,6 +294,15 @@ def test_keys_that_need_a_restart_are_named_and_stay(spectrad):
     assert "takes a restart" not in daemon.reload(PIPE + listen)
 
 
+def test_the_address_in_use_decides_whether_a_token_may_go(spectrad):
+    (spectrad.directory / "token").write_text("0123456789abcdef" * 2)
+    daemon = spectrad.serve(config=PIPE + "[server]\nlisten = 0.0.0.0:0\ntoken_file = token",
+                            settings={"server.listen": None})
+    assert "not loopback" in daemon.reload(PIPE + "[server]\nlisten = 127.0.0.1:0", fails=True)
+    daemon.host = "127.0.0.1"
+    assert daemon.get("/v1/status").status == 401
+
+
 @pytest.mark.sanitize
 def test_a_storm_of_reloads_loses_no_sample_and_leaks_nothing(spectrad):
     def config(turn):

@@ -87,6 +87,31 @@ static void silence_of_any_length_reads_as_zeros(void **state)
     assert_memory_equal(samples, zeros, sizeof zeros);
 }
 
+static void assert_keeps_from(struct ring *ring, uint64_t oldest)
+{
+    uint64_t samples[4 * SLOTS], count = ring_end(ring) - oldest;
+    assert_int_equal(ring_oldest(ring), oldest);
+    assert_true(ring_read(ring, oldest, count, samples));
+    assert_true(holds_numbers(samples, oldest, count));
+}
+
+static void a_resize_keeps_what_fits(void **state)
+{
+    struct ring *ring = *state;
+    write_numbers(ring, 2345);
+    assert_true(ring_resize(ring, 3000, NULL));
+    assert_keeps_from(ring, 1345);
+    write_numbers(ring, 2000);
+    assert_keeps_from(ring, 1345);
+    write_numbers(ring, 5);
+    assert_keeps_from(ring, 1350);
+
+    assert_true(ring_resize(ring, 10, NULL)); /* never taken over, so it costs no sample */
+    assert_true(ring_resize(ring, 700, NULL));
+    write_numbers(ring, 1);
+    assert_keeps_from(ring, 4351 - 700);
+}
+
 struct race {
     struct ring *ring;
     atomic_bool over;
@@ -121,6 +146,29 @@ static void a_read_that_succeeds_is_never_torn(void **state)
     assert_int_equal(torn, 0);
 }
 
+static void resizing_under_a_busy_writer_spoils_no_sample(void **state)
+{
+    struct race race = {.ring = *state};
+    write_numbers(race.ring, SLOTS);
+    pthread_t writer;
+    assert_int_equal(pthread_create(&writer, NULL, write_until_over, &race), 0);
+
+    uint64_t samples[SLOTS / 2], whole = 0, spoilt = 0;
+    for (uint64_t round = 0; whole < 2000; round++) {
+        spoilt += !ring_resize(race.ring, SLOTS + round * 7919 % 20000, NULL);
+        uint64_t firsts[] = {ring_end(race.ring) - COUNT_OF(samples), ring_oldest(race.ring)};
+        for (size_t i = 0; i < COUNT_OF(firsts); i++) {
+            bool is_whole = ring_read(race.ring, firsts[i], COUNT_OF(samples), samples);
+            whole += is_whole;
+            spoilt += is_whole && !holds_numbers(samples, firsts[i], COUNT_OF(samples));
+        }
+        ring_give_memory_back(race.ring);
+    }
+    race.over = true;
+    pthread_join(writer, NULL);
+    assert_int_equal(spoilt, 0);
+}
+
 int main(void)
 {
 #define RING_TEST(test) cmocka_unit_test_setup_teardown(test, make_ring, free_ring)
@@ -128,7 +176,9 @@ int main(void)
         RING_TEST(reads_exactly_what_is_kept),
         RING_TEST(a_claim_gives_up_old_samples_and_keeps_unpublished_bytes),
         RING_TEST(silence_of_any_length_reads_as_zeros),
+        RING_TEST(a_resize_keeps_what_fits),
         RING_TEST(a_read_that_succeeds_is_never_torn),
+        RING_TEST(resizing_under_a_busy_writer_spoils_no_sample),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -185,6 +185,7 @@ static void gaps_grow_and_are_found_in_order(void **state)
 
 struct looped_file {
     struct audio_reader *reader;
+    struct ring *ring;
     int passes;
 };
 
@@ -232,6 +233,33 @@ static void a_file_longer_than_the_ring_is_decoded_again_without_a_seam(void **s
         assert_int_equal(played[i], i % TRACK_SAMPLES);
 }
 
+/* Shrinks the ring as the first pass ends, by when the player has chosen to copy from it. */
+static uint64_t read_then_shrink(void *user, struct ring_span room)
+{
+    struct looped_file *file = user;
+    uint64_t count = read_looped(file, room);
+    if (count == 0 && file->passes == 0)
+        assert_true(ring_resize(file->ring, TRACK_SAMPLES / 2, NULL));
+    return count;
+}
+
+static void a_loop_that_the_ring_no_longer_holds_plays_on_without_a_seam(void **state)
+{
+    struct bench *bench = *state;
+    assert_true(start(bench, (struct signal_format){48000, 1, SPECTRAD_SAMPLE_S16}, "2048"));
+    struct looped_file file = {.reader = open_ramp(), .ring = bench->source->ring};
+    play_track(bench->source, &(struct track){read_then_shrink, rewind_looped, &file});
+    audio_reader_close(&file.reader);
+
+    /* A track that resumed at a wrong place would end at one. */
+    uint64_t samples = source_status(bench->source).samples;
+    assert_int_equal(file.passes, TRACK_PASSES);
+    assert_int_equal(samples % TRACK_SAMPLES, 0);
+    int16_t last;
+    assert_true(source_read(bench->source, samples - 1, 1, &last));
+    assert_int_equal(last, TRACK_SAMPLES - 1);
+}
+
 static void the_ring_suits_the_signal_and_the_window(void **state)
 {
     static const struct {
@@ -262,6 +290,7 @@ int main(void)
         SOURCE_TEST(invalid_samples_become_zero_and_are_counted),
         SOURCE_TEST(gaps_grow_and_are_found_in_order),
         SOURCE_TEST(a_file_longer_than_the_ring_is_decoded_again_without_a_seam),
+        SOURCE_TEST(a_loop_that_the_ring_no_longer_holds_plays_on_without_a_seam),
         SOURCE_TEST(the_ring_suits_the_signal_and_the_window),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

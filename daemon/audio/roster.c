@@ -20,6 +20,14 @@ struct source *roster_find_name(const struct roster *roster, const char *name)
     return found ? roster->sources[found - roster->settings->sources] : NULL;
 }
 
+static void free_roster(struct roster *roster)
+{
+    for (size_t i = 0; i < roster->count; i++)
+        source_unref(&roster->sources[i]);
+    settings_unref(&roster->settings);
+    free(roster);
+}
+
 static struct source *share_or_open(struct audio_system *audio,
                                     const struct source_settings *settings,
                                     const struct roster *before, spectrad_error *error)
@@ -45,7 +53,7 @@ struct roster *roster_open(struct audio_system *audio, const struct settings *se
         roster->sources[i] = share_or_open(audio, &settings->sources[i], before, error);
         if (!roster->sources[i]) {
             roster_stop(roster, before);
-            roster_unref(&roster);
+            free_roster(roster);
             return NULL;
         }
         roster->count++;
@@ -88,10 +96,6 @@ void roster_unref(struct roster **handle)
 {
     struct roster *roster = *handle;
     *handle = NULL;
-    if (!roster || --roster->references > 0)
-        return;
-    for (size_t i = 0; i < roster->count; i++)
-        source_unref(&roster->sources[i]);
-    settings_unref(&roster->settings);
-    free(roster);
+    if (roster && --roster->references == 0)
+        free_roster(roster);
 }

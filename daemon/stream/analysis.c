@@ -62,6 +62,12 @@ void analysis_destroy(struct analysis **handle)
     *handle = NULL;
 }
 
+uint64_t analysis_next_sample(const struct analysis *analysis)
+{
+    uint64_t samples = source_status(analysis->source).samples;
+    return grid_frames(&analysis->grid, samples) * grid_step(&analysis->grid);
+}
+
 uint64_t analysis_packed_hop(const struct analysis *analysis)
 {
     return grid_is_sparse(&analysis->grid) ? analysis->grid.window : analysis->grid.hop;

@@ -30,6 +30,7 @@ struct analysis {
     spectrad_stft *stft;    /* fixed once the state has been READY */
     spectrad_error failure; /* fixed once the state is FAILED */
     bool is_started;
+    uint64_t start_index;              /* of its first frame */
     uint64_t needed_sample;            /* the first that it has yet to read */
     _Atomic uint64_t preparing;        /* windows a batch that the planner is to prepare, or 0 */
     _Atomic uint64_t too_many_windows; /* the fewest that could not be prepared */
@@ -56,6 +57,9 @@ void analysis_destroy(struct analysis **analysis); /* with its plan, so it may t
 
 uint64_t spec_frame_bytes(const struct analysis_spec *spec);
 uint64_t spec_sample_bytes(const struct analysis_spec *spec);
+
+/* Where the first frame begins for which the source still lacks samples. */
+uint64_t analysis_next_sample(const struct analysis *analysis);
 
 /* Samples from one window to the next in a batch's input, where sparse windows lie side by side. */
 uint64_t analysis_packed_hop(const struct analysis *analysis);

@@ -24,6 +24,7 @@ void feed_init(struct feed *feed, struct subscriber *subscriber, struct analysis
         .subscriber = subscriber,
         .analysis = analysis,
         .first_index = FEED_UNSET,
+        .end_index = FEED_UNSET,
         .end_serial = FEED_UNSET,
         .expected_index = FEED_UNSET,
     };
@@ -41,9 +42,26 @@ void feed_open(struct feed *feed, uint64_t from_sample)
     feed->serial = frame_log_view(feed->analysis->log)->first;
 }
 
-void feed_close(struct feed *feed)
+uint64_t feed_first_sample(const struct feed *feed)
 {
-    feed->end_serial = frame_log_view(feed->analysis->log)->end;
+    const struct analysis *analysis = feed->analysis;
+    const struct frame_log_view *view = frame_log_view(analysis->log);
+    uint64_t oldest = view->first < view->end ? frame_log_index(analysis->log, view->first)
+                                              : MAX(view->settled_index, analysis->start_index);
+    return MAX(feed->first_index, oldest) * grid_step(&analysis->grid);
+}
+
+/* No frame before this index is still to come for the feed. */
+static uint64_t settled_index(const struct feed *feed)
+{
+    return MAX(frame_log_view(feed->analysis->log)->settled_index, feed->first_index);
+}
+
+void feed_close(struct feed *feed, uint64_t until_sample)
+{
+    until_sample = MIN(until_sample, analysis_next_sample(feed->analysis));
+    feed->end_index =
+        MAX(settled_index(feed), divide_up(until_sample, grid_step(&feed->analysis->grid)));
 }
 
 uint64_t feed_resume_sample(const struct feed *feed)
@@ -56,8 +74,12 @@ uint64_t feed_resume_sample(const struct feed *feed)
 bool feed_has_frames(struct feed *feed, int64_t now_ns)
 {
     const struct frame_log *log = feed->analysis->log;
+    if (feed->first_index == FEED_UNSET)
+        return false;
+    if (!feed_is_complete(feed) && settled_index(feed) >= feed->end_index)
+        feed->end_serial = frame_log_seek(log, feed->serial, feed->end_index);
     uint64_t end = MIN(feed->end_serial, frame_log_view(log)->end);
-    if (feed->first_index == FEED_UNSET || feed->serial >= end)
+    if (feed->serial >= end)
         return false;
     if (feed->expected_index == FEED_UNSET) {
         feed->serial = frame_log_seek(log, feed->serial, feed->first_index);
@@ -72,9 +94,8 @@ bool feed_has_frames(struct feed *feed, int64_t now_ns)
 
 bool feed_has_finished(struct feed *feed, uint64_t samples, int64_t now_ns)
 {
-    uint64_t settled = MAX(frame_log_view(feed->analysis->log)->settled_index, feed->first_index);
-    return settled >= grid_frames(&feed->analysis->grid, samples) && !feed_is_mid_message(feed) &&
-           !feed_has_frames(feed, now_ns);
+    return settled_index(feed) >= grid_frames(&feed->analysis->grid, samples) &&
+           !feed_is_mid_message(feed) && !feed_has_frames(feed, now_ns);
 }
 
 /* A message takes all the consecutive frames that wait, as far as one piece holds them. So frames

@@ -127,17 +127,35 @@ void registry_retire(struct registry *registry, struct analysis *analysis)
     registry_wake_scheduler(registry);
 }
 
-void registry_start(struct registry *registry, struct analysis *analysis, uint64_t index)
+/* Under the lock. */
+static void start(struct registry *registry, struct analysis *analysis, uint64_t sample)
 {
-    if (analysis->is_started) /* only this thread sets it */
+    if (analysis->is_started)
         return;
-    pthread_mutex_lock(&registry->lock);
     analysis->is_started = true;
-    analysis->needed_sample = index * grid_step(&analysis->grid);
+    analysis->start_index = sample / grid_step(&analysis->grid);
+    analysis->needed_sample = analysis->start_index * grid_step(&analysis->grid);
     pace_jump(&analysis->pace, analysis->needed_sample);
     update_hold(registry, analysis->source);
-    pthread_mutex_unlock(&registry->lock);
     registry_wake_scheduler(registry);
+}
+
+void registry_start(struct registry *registry, struct analysis *analysis, uint64_t sample)
+{
+    pthread_mutex_lock(&registry->lock);
+    start(registry, analysis, sample);
+    pthread_mutex_unlock(&registry->lock);
+}
+
+uint64_t registry_take_over(struct registry *registry, struct analysis *analysis,
+                            const struct analysis *old, uint64_t sample)
+{
+    pthread_mutex_lock(&registry->lock);
+    uint64_t reached = old->needed_sample - old->needed_sample % grid_step(&old->grid);
+    sample = MIN(MAX(sample, reached), analysis_next_sample(analysis));
+    start(registry, analysis, sample);
+    pthread_mutex_unlock(&registry->lock);
+    return sample;
 }
 
 static bool is_runnable(const struct analysis *analysis)

@@ -43,8 +43,15 @@ struct roster *registry_take_roster(struct registry *registry); /* with a refere
 void registry_add(struct registry *registry, struct analysis *analysis);
 void registry_retire(struct registry *registry, struct analysis *analysis);
 
-/* Lets it run from frame `index`, unless it runs already. A pipe is held from this moment. */
-void registry_start(struct registry *registry, struct analysis *analysis, uint64_t index);
+/* Lets it run from the frame that holds `sample` in its step, unless it runs already. A pipe is
+ * held from this moment. */
+void registry_start(struct registry *registry, struct analysis *analysis, uint64_t sample);
+
+/* The same for one that takes over from `old` at `sample`, or at the later one that `old` has
+ * reached, but no later than its own next frame. Returns which. It is one step, since a pipe keeps
+ * only what is needed. */
+uint64_t registry_take_over(struct registry *registry, struct analysis *analysis,
+                            const struct analysis *old, uint64_t sample);
 
 /* Fills `analyses` with those that can run, each with a reference. Returns their number, which
  * may exceed `capacity`; then none is taken. */

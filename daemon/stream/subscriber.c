@@ -171,34 +171,37 @@ static bool begin_change(struct subscriber *subscriber, spectrad_error *error)
     return analysis_options_check(configured_options(next), next->options, error);
 }
 
-/* The first frame that is completed from now on, unless the old feed stopped short of that. */
-static uint64_t first_sample_for_next(const struct subscriber *subscriber)
+/* Whether the next feed must go on from the current one's last sample. */
+static bool continues_signal(const struct subscriber *subscriber)
 {
-    const struct choice *current = &subscriber->current, *next = &subscriber->next;
-    const struct grid *grid = &next->feed->analysis->grid;
-    uint64_t samples = source_status(next->source).samples;
-    uint64_t first = grid_frames(grid, samples) * grid_step(grid);
-    if (!current->options || current->source != next->source)
-        return first;
-    if (!current->feed)
-        return 0; /* the client has waited since before the first sample */
-    if (subscriber->has_told_state && subscriber->told_state == SOURCE_ENDED)
-        return first;
-    return MIN(first, feed_resume_sample(current->feed));
+    return subscriber->current.source == subscriber->next.source &&
+           !(subscriber->has_told_state && subscriber->told_state == SOURCE_ENDED);
+}
+
+/* Returns the sample up to which the current feed must go, for the next to follow without a gap. */
+static uint64_t open_next_feed(struct subscriber *subscriber)
+{
+    struct registry *registry = &subscriber->hub->registry;
+    struct feed *old = subscriber->current.feed, *new = subscriber->next.feed;
+    if (old && continues_signal(subscriber)) {
+        feed_open(new, registry_take_over(registry, new->analysis, old->analysis,
+                                          feed_resume_sample(old)));
+        return feed_first_sample(new);
+    }
+    bool has_waited_for_format = !old && subscriber->current.source == subscriber->next.source;
+    feed_open(new, has_waited_for_format ? 0 : analysis_next_sample(new->analysis));
+    registry_start(registry, new->analysis, new->from_sample);
+    return 0;
 }
 
 static void hand_over(struct subscriber *subscriber)
 {
-    struct feed *old = subscriber->current.feed, *new = subscriber->next.feed;
     subscriber->stage = CHANGE_DRAINING;
     if (keeps_analysis(subscriber))
         return;
-    if (new) {
-        feed_open(new, first_sample_for_next(subscriber));
-        registry_start(&subscriber->hub->registry, new->analysis, new->first_index);
-    }
-    if (old)
-        feed_close(old);
+    uint64_t until_sample = subscriber->next.feed ? open_next_feed(subscriber) : 0;
+    if (subscriber->current.feed)
+        feed_close(subscriber->current.feed, until_sample);
 }
 
 static void await_plan(struct subscriber *subscriber)
@@ -247,8 +250,15 @@ static void finish_change(struct subscriber *subscriber)
 static bool is_drained(struct subscriber *subscriber, int64_t now_ns)
 {
     struct feed *old = subscriber->current.feed;
-    return !old || (!feed_is_mid_message(old) &&
-                    (keeps_analysis(subscriber) || !feed_has_frames(old, now_ns)));
+    if (!old)
+        return true;
+    if (feed_is_mid_message(old))
+        return false;
+    if (keeps_analysis(subscriber))
+        return true;
+    bool can_go_on =
+        old->analysis->state == ANALYSIS_READY && subscriber->current.index != ROSTER_ABSENT;
+    return !feed_has_frames(old, now_ns) && (feed_is_complete(old) || !can_go_on);
 }
 
 /* True once no change is under way. */

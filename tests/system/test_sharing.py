@@ -174,6 +174,29 @@ def test_set_on_a_pipe_resumes_where_the_old_frames_stopped(spectrad, backend):
     reference.analyse(samples, RATE, window_size=256, hop=100).assert_contains(frames)
 
 
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_set_skips_no_sample_of_a_pipe_that_runs_ahead(spectrad, is_shared):
+    """Nothing is kept beyond the analyses' needs, and a batch spans a quarter of that."""
+    daemon = spectrad.serve_pipe(48000, sample_format="s16", settings={"source.main.history": 0})
+    options = {"backlog": "1h", "window_size": 64, "scale": "linear", "bands": 64}
+    hops = [256, 200]
+    client = daemon.stream(hop=hops[0], **options)
+    if is_shared:
+        daemon.stream(hop=hops[1], **options)
+    silence = bytes(1 << 20)
+    last, written = None, 0
+    while not last or last.id < 12:
+        while written < (last.end_sample if last else 0) + 6_000_000:  # Less than a backlog.
+            daemon.stdin.write(silence)
+            written += len(silence) // 2
+        frames = client.expect("frames")
+        assert not last or frames.sample <= last.end_sample
+        if not last or frames.id != last.id:
+            client.send({"type": "set", "hop": hops[frames.id % 2]})
+        last = frames
+    daemon.stdin.abandon()
+
+
 def test_answers_keep_their_order_and_a_refused_set_changes_nothing(spectrad, backend):
     daemon = spectrad.serve_pipe(RATE, settings={**SMALL, **backend})
     client = daemon.stream()

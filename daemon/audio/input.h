@@ -22,7 +22,8 @@ struct input_driver {
     void (*close)(struct source *source, void *state);
 };
 
-extern const struct input_driver demo_driver, device_driver, file_driver, pipe_driver;
+extern const struct input_driver command_driver, demo_driver, device_driver, file_driver,
+    pipe_driver;
 
 #define INPUT_RETRY_NS (250 * NS_PER_MS)
 #define SOURCE_GAPS_KEPT 64
@@ -52,6 +53,7 @@ struct source {
 
     _Atomic enum source_state state;
     atomic_bool demo_stands_in;
+    atomic_bool is_paced; /* an input that can be held delivers in real time just now */
     _Atomic uint64_t overruns, invalid_samples;
     _Atomic uint64_t alarm;
     _Atomic uint64_t sleeps_until; /* the sample at which a player wakes by itself; else 0 */
@@ -68,12 +70,16 @@ struct source {
 bool source_set_format(struct source *source, struct signal_format format, spectrad_error *error);
 void source_set_state(struct source *source, enum source_state state);
 
-/* Makes the source wait, and logs why unless that was the last complaint too. */
-void source_complain(struct source *source, const spectrad_error *cause);
+/* Makes the source wait, and logs why unless that was the last complaint too. True if it logs. */
+bool source_complain(struct source *source, const spectrad_error *cause);
 
 /* Sleeps until `fd` can be read (then true), the time is up, or the source is nudged or stopped.
  * A negative `fd` or `timeout_ns` means none. */
 bool source_wait(struct source *source, int fd, int64_t timeout_ns);
+
+/* The same for the first of several. */
+enum { SOURCE_WAIT_MOST_FDS = 3 };
+bool source_wait_any(struct source *source, const int *fds, size_t count, int64_t timeout_ns);
 
 /* Says that sample 0 is now. */
 void source_start_time(struct source *source);
@@ -88,5 +94,6 @@ struct ring_span source_claim_unheld(struct source *source);
 /* Cleans and publishes the samples of a claim, and rings the alarm. Safe on the audio thread. */
 void source_publish(struct source *source, struct ring_span filled);
 
-/* Publishes silence up to sample `end`, as a gap. */
+/* Publishes silence up to sample `end`, as a gap; unless the source is live, only as far as that
+ * spares the held samples. */
 void source_publish_gap(struct source *source, uint64_t end);

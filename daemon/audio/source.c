@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/macros.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,10 +13,8 @@
 #include <unistd.h>
 
 static const struct input_driver *const drivers[] = {
-    [INPUT_DEVICE] = &device_driver,
-    [INPUT_FILE] = &file_driver,
-    [INPUT_PIPE] = &pipe_driver,
-    [INPUT_DEMO] = &demo_driver,
+    [INPUT_DEVICE] = &device_driver,   [INPUT_FILE] = &file_driver, [INPUT_PIPE] = &pipe_driver,
+    [INPUT_COMMAND] = &command_driver, [INPUT_DEMO] = &demo_driver,
 };
 
 const char *source_state_name(enum source_state state)
@@ -35,8 +34,12 @@ static bool copy_settings(struct source_settings *copy, const struct source_sett
     copy->name = strdup(settings->name);
     copy->input.text = strdup(settings->input.text);
     copy->input.argument = strdup(settings->input.argument ? settings->input.argument : "");
+    copy->input.folder = strdup(settings->input.folder ? settings->input.folder : "");
+    if (copy->input.text)
+        text_hide_passwords(copy->input.text);
     copy->analysis = analysis_options_copy(settings->analysis, error);
-    return (copy->name && copy->input.text && copy->input.argument && copy->analysis) ||
+    return (copy->name && copy->input.text && copy->input.argument && copy->input.folder &&
+            copy->analysis) ||
            fail_memory(error);
 }
 
@@ -60,6 +63,7 @@ void source_unref(struct source **handle)
     pthread_mutex_destroy(&source->retention_lock);
     analysis_options_destroy(&source->settings.analysis);
     free(source->settings.input.argument);
+    free(source->settings.input.folder);
     free(source->settings.input.text);
     free(source->settings.name);
     free(source->driver_state);
@@ -234,6 +238,11 @@ void source_set_alarm(struct source *source, uint64_t samples)
 bool source_can_be_held(const struct source *source)
 {
     return source->driver->can_be_held;
+}
+
+bool source_is_live(const struct source *source)
+{
+    return !source->driver->can_be_held || source->is_paced;
 }
 
 /* The writer claims under the same lock, so no claim slips in between the look and the hold. */

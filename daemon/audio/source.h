@@ -104,8 +104,12 @@ bool source_next_gap(const struct source *source, uint64_t sample, struct source
 /* Asks for one wake-up when `samples` reaches this count. Read the status again afterwards. */
 void source_set_alarm(struct source *source, uint64_t samples);
 
-/* True for a pipe, whose writer waits for the analysis; other inputs overwrite what is unread. */
+/* True for a pipe or a command, which waits for the analysis; others overwrite what is unread. */
 bool source_can_be_held(const struct source *source);
+
+/* Whether an analysis that falls behind should skip frames. Never for a pipe, and for a command
+ * only while it delivers in real time. */
+bool source_is_live(const struct source *source);
 
 /* Keeps a pipe from overwriting `first` and later samples, until the next call. Returns the first
  * sample that is really kept, which is later if `first` has gone already. */

@@ -19,7 +19,9 @@ static bool has_shape(const struct source *source, const struct source_settings 
 bool source_has_input(const struct source *source, const struct source_settings *settings)
 {
     const struct source_settings *opened = &source->settings;
-    if (strcmp(settings->input.text, opened->input.text) != 0 || !has_shape(source, settings))
+    const char *argument = settings->input.argument ? settings->input.argument : "";
+    if (settings->input.kind != opened->input.kind ||
+        strcmp(argument, opened->input.argument) != 0 || !has_shape(source, settings))
         return false;
     switch (settings->input.kind) {
     case INPUT_DEMO:

@@ -67,28 +67,35 @@ void source_set_state(struct source *source, enum source_state state)
     wake_analysis(source);
 }
 
-void source_complain(struct source *source, const spectrad_error *cause)
+bool source_complain(struct source *source, const spectrad_error *cause)
 {
-    if (strcmp(cause->message, source->last_complaint.message) != 0)
+    bool is_news = strcmp(cause->message, source->last_complaint.message) != 0;
+    if (is_news)
         log_warning("source %s is waiting: %s", source_name(source), cause->message);
     source->last_complaint = *cause;
     source_set_state(source, SOURCE_WAITING);
+    return is_news;
+}
+
+bool source_wait_any(struct source *source, const int *fds, size_t count, int64_t timeout_ns)
+{
+    struct pollfd watched[1 + SOURCE_WAIT_MOST_FDS] = {{.fd = source->nudge_fd, .events = POLLIN}};
+    for (size_t i = 0; i < count; i++)
+        watched[1 + i] = (struct pollfd){.fd = fds[i], .events = POLLIN};
+    struct timespec timeout = {timeout_ns / NS_PER_S, timeout_ns % NS_PER_S};
+    if (source->has_format)
+        ring_give_memory_back(source->ring);
+    int ready =
+        source->stopping ? 0 : ppoll(watched, 1 + count, timeout_ns < 0 ? NULL : &timeout, NULL);
+    eventfd_t nudges;
+    if (watched[0].revents)
+        eventfd_read(source->nudge_fd, &nudges);
+    return ready > (watched[0].revents != 0);
 }
 
 bool source_wait(struct source *source, int fd, int64_t timeout_ns)
 {
-    struct pollfd watched[] = {{.fd = fd, .events = POLLIN},
-                               {.fd = source->nudge_fd, .events = POLLIN}};
-    struct timespec timeout = {timeout_ns / NS_PER_S, timeout_ns % NS_PER_S};
-    if (source->has_format)
-        ring_give_memory_back(source->ring);
-    if (source->stopping ||
-        ppoll(watched, COUNT_OF(watched), timeout_ns < 0 ? NULL : &timeout, NULL) <= 0)
-        return false;
-    eventfd_t nudges;
-    if (watched[1].revents)
-        eventfd_read(source->nudge_fd, &nudges);
-    return watched[0].revents != 0;
+    return source_wait_any(source, &fd, 1, timeout_ns);
 }
 
 void source_start_time(struct source *source)
@@ -163,20 +170,28 @@ void source_publish(struct source *source, struct ring_span filled)
     ring_alarm_if_due(source);
 }
 
-void source_publish_gap(struct source *source, uint64_t end)
+static void record_gap(struct source *source, uint64_t first, uint64_t end)
 {
-    uint64_t first = ring_end(source->ring);
-    if (end <= first)
-        return;
-
-    /* On record before it can be read, so that nobody takes the silence for sound. */
-    pthread_mutex_lock(&source->lock);
     struct source_gap *newest = &source->gaps[(source->gap_count - 1) % SOURCE_GAPS_KEPT];
     if (source->gap_count > 0 && newest->end == first)
         newest->end = end;
     else
         source->gaps[source->gap_count++ % SOURCE_GAPS_KEPT] = (struct source_gap){first, end};
+}
+
+void source_publish_gap(struct source *source, uint64_t end)
+{
+    uint64_t first = ring_end(source->ring);
+
+    /* On record before it can be read, so that nobody takes the silence for sound. */
+    pthread_mutex_lock(&source->lock);
+    if (!source_is_live(source) && source->hold < first)
+        end = MIN(end, first + room_before_hold(source));
+    if (end > first)
+        record_gap(source, first, end);
     pthread_mutex_unlock(&source->lock);
+    if (end <= first)
+        return;
 
     ring_publish_silence(source->ring, end - first);
     ring_alarm_if_due(source);

@@ -1,5 +1,6 @@
 #include "base/address_types.h"
 
+#include "base/command_line.h"
 #include "base/ini.h"
 #include "base/macros.h"
 #include "base/path.h"
@@ -296,11 +297,8 @@ const struct option_type option_brokers = {
 };
 
 static const char *const input_kind_names[] = {
-    [INPUT_DEVICE] = "device",
-    [INPUT_FILE] = "file",
-    [INPUT_PIPE] = "pipe",
-    [INPUT_DEMO] = "demo",
-    NULL,
+    [INPUT_DEVICE] = "device",   [INPUT_FILE] = "file", [INPUT_PIPE] = "pipe",
+    [INPUT_COMMAND] = "command", [INPUT_DEMO] = "demo", NULL,
 };
 
 bool input_names_its_kind(const char *text)
@@ -313,8 +311,19 @@ bool input_names_its_kind(const char *text)
     return false;
 }
 
+static bool check_command(struct option_input *input, const char *text)
+{
+    struct command_line line;
+    spectrad_error error;
+    bool is_valid = command_line_split(&line, text, &error);
+    command_line_clear(&line);
+    return is_valid || option_hint(input, "%s", error.message);
+}
+
 static char *resolve_argument(struct option_input *input, enum input_kind kind, const char *text)
 {
+    if (kind == INPUT_COMMAND)
+        return check_command(input, text) ? option_keep(input, text) : NULL;
     if (kind == INPUT_DEVICE)
         return option_keep(input, text_same_word(text, "default") ? "default" : text);
     if (kind == INPUT_PIPE && strcmp(text, "-") == 0)
@@ -339,7 +348,10 @@ static bool parse_input(const struct option_row *option, struct option_input *in
         address->text = option_keep(input, input_kind_names[kind]);
         return address->text && !argument;
     }
-    if (!argument || !*(argument = ini_unquote(argument)))
+    bool is_command = kind == INPUT_COMMAND; /* whose quotes are its own */
+    if (!argument || !*(argument = is_command ? text_trim(argument) : ini_unquote(argument)))
+        return false;
+    if (is_command && input->folder && !(address->folder = option_keep(input, input->folder)))
         return false;
     address->argument = resolve_argument(input, kind, argument);
     if (!address->argument)
@@ -362,6 +374,7 @@ static void clear_input(void *member)
     struct input_address *address = member;
     free(address->argument);
     free(address->text);
+    free(address->folder);
 }
 
 const struct option_type option_input_address = {
@@ -369,5 +382,5 @@ const struct option_type option_input_address = {
     .parse = parse_input,
     .print = print_input,
     .clear = clear_input,
-    .allowed = "device:NAME, file:PATH, pipe:PATH or demo",
+    .allowed = "device:NAME, file:PATH, pipe:PATH, command:ARGS or demo",
 };

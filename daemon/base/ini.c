@@ -119,7 +119,7 @@ static bool would_close(const char *value, char quote)
 void ini_write_entry(FILE *output, const char *key, const char *value, const char *comment)
 {
     const char *quote = "";
-    if (strpbrk(value, "#;") || is_quote(*value))
+    if (strspn(value, "#;") || is_quote(*value) || value[length_before_comment(value)])
         quote = would_close(value, '"') ? "'" : "\"";
     fprintf(output, "%s =%s%s%s%s", key, *value ? " " : "", quote, value, quote);
     if (comment)

@@ -12,6 +12,7 @@ base_sources = files(
   'analysis_types.c',
   'float_text.c',
   'analysis_work.c',
+  'command_line.c',
   'correction.c',
   'correction_line.c',
   'frequency_axis.c',

@@ -86,16 +86,17 @@ static bool check_listener(const struct settings_draft *draft, const struct serv
     return settings_draft_blame(draft, listen, error);
 }
 
-static bool check_pipe(const struct settings *settings, const struct source_settings *source,
-                       spectrad_error *error)
+static bool check_raw_input(const struct settings *settings, const struct source_settings *source,
+                            spectrad_error *error)
 {
     if (source->rate_hz == 0 || source->channels == 0)
         return fail(error, SPECTRAD_ERROR_INVALID,
-                    "raw samples from a pipe do not tell their rate and channels; set both in "
+                    "raw samples from a %s do not tell their rate and channels; set both in "
                     "[source.%s], or with --set source.%s.rate=48000 --set source.%s.channels=2",
-                    source->name, source->name, source->name);
+                    source->input.kind == INPUT_PIPE ? "pipe" : "command", source->name,
+                    source->name, source->name);
     for (const struct source_settings *other = settings->sources; other < source; other++)
-        if (strcmp(other->input.text, source->input.text) == 0)
+        if (source->input.kind == INPUT_PIPE && strcmp(other->input.text, source->input.text) == 0)
             return fail(error, SPECTRAD_ERROR_INVALID,
                         "sources \"%s\" and \"%s\" would each get only part of %s; give each a "
                         "pipe of its own",
@@ -115,7 +116,8 @@ static bool fill_source(const struct settings_draft *draft, const struct draft_s
         !load_correction(draft, section, source->correction_path, source->analysis, error))
         return false;
     source->history_is_default = !draft_section_find(section, "history");
-    if (source->input.kind == INPUT_PIPE && !check_pipe(settings, source, error))
+    bool is_raw = source->input.kind == INPUT_PIPE || source->input.kind == INPUT_COMMAND;
+    if (is_raw && !check_raw_input(settings, source, error))
         return settings_draft_blame(draft, draft_section_find(section, "input"), error);
     struct signal_format known = {0};
     if (source->input.kind != INPUT_FILE)

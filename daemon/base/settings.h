@@ -47,12 +47,13 @@ struct limit_settings {
     int64_t job_time_ns;
 };
 
-enum input_kind { INPUT_DEVICE, INPUT_FILE, INPUT_PIPE, INPUT_DEMO };
+enum input_kind { INPUT_DEVICE, INPUT_FILE, INPUT_PIPE, INPUT_COMMAND, INPUT_DEMO };
 
 struct input_address {
     enum input_kind kind;
-    char *argument; /* a device's name, an absolute path or "-"; NULL for the demo */
+    char *argument; /* a device's name, an absolute path, "-" or a command line; NULL for demo */
     char *text;     /* KIND:ARGUMENT, as shown to users */
+    char *folder;   /* in which a command runs; NULL: the working directory */
 };
 
 struct source_settings {

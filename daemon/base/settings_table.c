@@ -91,7 +91,7 @@ static const struct option_row source_keys[] = {
     {"channels", &option_count, SOURCE(channels), .unset = "the input's own; of a device, at most 2",
      .help = "How many channels to read", .minimum = 1, .maximum = SPECTRAD_MAX_CHANNELS},
     {"sample_format", &option_word, SOURCE(sample_format), "s16",
-     .help = "A pipe's little-endian samples", .words = sample_format_names},
+     .help = "Of a pipe or a command; little-endian", .words = sample_format_names},
     {"loop", &option_flag, SOURCE(loop), "true",
      .help = "Play a file again when it ends"},
     {"correction", &option_file, SOURCE(correction_path), .unset = "that of [analysis]",

@@ -60,10 +60,11 @@ static bool check_input(const struct arguments *arguments, spectrad_error *error
         access(input, F_OK) == 0)
         return true;
     if (arguments->names_command || strpbrk(input, "./:"))
-        return fail_errno(error, SPECTRAD_ERROR_NOT_FOUND,
-                          "INPUT must be an audio file, device:NAME, file:PATH, pipe:PATH or demo, "
-                          "not \"%s\"",
-                          input);
+        return fail_errno(
+            error, SPECTRAD_ERROR_NOT_FOUND,
+            "INPUT must be an audio file, device:NAME, file:PATH, pipe:PATH, command:ARGS or demo, "
+            "not \"%s\"",
+            input);
     struct nearest_word nearest = {.word = input};
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         nearest_word_offer(&nearest, commands[i].name);
@@ -181,7 +182,7 @@ void arguments_print_help(const struct arguments *arguments, FILE *output)
             print_usage(&commands[i], output);
     if (arguments->command->takes_input)
         fputs("\nINPUT replaces the first source's input. It is an audio file, device:NAME,\n"
-              "file:PATH, pipe:PATH, pipe:- for standard input, or demo.\n",
+              "file:PATH, pipe:PATH, pipe:- for standard input, command:ARGS, or demo.\n",
               output);
     if (arguments->command->jobs) {
         fputs("\nThe extension of OUT is its format. - is standard input as FILE, and standard\n"

@@ -1,3 +1,4 @@
+#include "audio/helper.h"
 #include "base/log.h"
 #include "cli/arguments.h"
 #include "cli/serve.h"
@@ -28,6 +29,7 @@ static enum exit_status run(struct arguments *arguments)
 
 int main(int argc, char **argv)
 {
+    helper_run_if_named(argv);
     struct arguments arguments;
     spectrad_error error;
     enum exit_status status = EXIT_USAGE;

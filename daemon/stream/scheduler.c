@@ -127,7 +127,7 @@ static uint64_t pass_missing_samples(struct analysis *analysis, uint64_t end_sam
     const struct source *source = analysis->source;
     uint64_t oldest = source_oldest(source);
     if (pace->next * pace->grid.hop < oldest) {
-        bool is_live = !source_can_be_held(source);
+        bool is_live = source_is_live(source);
         stats->skipped_frames[SKIP_BEHIND] += pace_jump(
             pace, oldest + (is_live ? source_capacity(source) / OVERRUN_MARGIN_SHARE : 0));
     }
@@ -147,7 +147,7 @@ static void follow_source(struct scheduler *scheduler, struct analysis *analysis
     struct stream_stats *stats = &scheduler->registry->stats;
     uint64_t next_before = pace->next;
     pace_observe(pace, pass_missing_samples(analysis, end_sample, stats), now_ns);
-    if (!source_can_be_held(analysis->source)) {
+    if (source_is_live(analysis->source)) {
         /* Until it has skipped once, a plan that is being enlarged may be all that it needs. */
         bool is_excused = analysis->preparing && pace->overloaded_until_ns == 0;
         stats->skipped_frames[SKIP_BEHIND] += pace_keep_up(pace, is_excused, now_ns);

@@ -67,7 +67,7 @@ static uint64_t windows_by_time(const struct share_policy *policy,
 
     /* A pipe can wait, and among live inputs the costliest is the one to skip. */
     if (contention->struggling_cost > 0 &&
-        (analysis->cost > contention->struggling_cost || source_can_be_held(analysis->source)))
+        (analysis->cost > contention->struggling_cost || !source_is_live(analysis->source)))
         cost *= YIELDING_SHARE;
     return (uint64_t)fmin(cost / analysis->window_cost, UINT32_MAX);
 }

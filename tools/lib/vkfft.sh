@@ -7,7 +7,8 @@ VKFFT_DEBIAN_VERSION=1.3.4+ds2-1
 VKFFT_DEBIAN_SHA256=6da7363e9461f8d19e6c8b7ece51c3b13d58a74849bb547a2a7b87b540fcaee7
 
 provide_vkfft() {
-    [[ -f $ROOT/.deps/vkfft/usr/include/vkFFT.h || -d $ROOT/subprojects/VkFFT ]] && return
+    [[ -f $ROOT/.deps/vkfft/usr/include/vkFFT.h || -f $ROOT/subprojects/VkFFT/meson.build ]] &&
+        return
     has_system_vkfft && return
     if vkfft_is_recent "$(apt_candidate libvkfft-dev)"; then
         install_packages libvkfft-dev

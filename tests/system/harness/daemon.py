@@ -125,8 +125,12 @@ class Daemon:
         time.sleep(seconds)
         return (self.processor_s() - before) / seconds
 
-    def stop(self, signal_number=signal.SIGTERM, timeout=20):
-        """Fails unless the daemon ends with status 0, and with no report in its output."""
+    def kill(self):
+        """Ends it as a crash would, with no chance to tidy up."""
+        self.stop(signal.SIGKILL, expected=-signal.SIGKILL)
+
+    def stop(self, signal_number=signal.SIGTERM, timeout=20, expected=0):
+        """Fails unless the daemon ends with that status, and with no report in its output."""
         if self._stopped:
             return
         self._stopped = True
@@ -142,4 +146,4 @@ class Daemon:
             client.close()
         assert_no_reports(self.log)
         print(self.log[-4000:])  # pytest shows it if the test has failed.
-        assert status == 0, f"exit status {status}:\n{self.log[-4000:]}"
+        assert status == expected, f"exit status {status}:\n{self.log[-4000:]}"

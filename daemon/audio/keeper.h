@@ -1,0 +1,14 @@
+/* The helper that runs a command, and ends all its descendants when the command ends or the daemon
+ * hangs up. Its arguments are the working folder (empty: ours) and then the command's words. */
+#pragma once
+
+#include "base/clock.h"
+
+/* From SIGTERM to SIGKILL. */
+#define KEEPER_GRACE_NS (200 * NS_PER_MS)
+
+/* Sent to the daemon when the command has ended by itself. The first one counts. */
+struct keeper_report {
+    int start_errno; /* 0 if it did start */
+    int wait_status;
+};

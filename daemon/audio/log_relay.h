@@ -1,0 +1,24 @@
+/* Passes the lines that a command writes to standard error on to the log, but never floods it:
+ * after a first few, it passes one a minute, the newest. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { RELAYED_LINE_BYTES = 400 };
+
+/* Set the two names, and zero the rest. */
+struct log_relay {
+    const char *source, *program;
+    int64_t paid_until_ns; /* each line that is logged moves it on */
+    char line[RELAYED_LINE_BYTES], newest[RELAYED_LINE_BYTES];
+    size_t line_bytes;
+    uint64_t unlogged; /* lines, of which `newest` is the last */
+};
+
+/* Reads once from a descriptor that does not block. False at its end. */
+bool log_relay_read(struct log_relay *relay, int fd);
+
+/* Logs the newest line whatever the allowance, as the likely reason for a failure. */
+void log_relay_flush(struct log_relay *relay);

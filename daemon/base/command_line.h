@@ -1,0 +1,14 @@
+/* A program and its arguments, written on one line. */
+#pragma once
+
+#include "spectrad.h"
+
+struct command_line {
+    char **words;      /* at least one, and then NULL */
+    bool has_operator; /* a bare word, such as | or >file, that only a shell would act on */
+};
+
+/* Quotes and backslashes work as in a POSIX shell, and a bare ~/ starts at the home folder. Nothing
+ * else is expanded. Clear the line afterwards, after a failure too. */
+bool command_line_split(struct command_line *line, const char *text, spectrad_error *error);
+void command_line_clear(struct command_line *line);

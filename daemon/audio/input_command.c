@@ -127,7 +127,7 @@ static void learn_cause(struct command_input *input, spectrad_error *cause)
         attend(input, input->keeper.control_fd);
         got = read(input->keeper.control_fd, &report, sizeof report);
     }
-    log_relay_read(&input->relay, input->keeper.error_fd);
+    log_relay_finish(&input->relay, input->keeper.error_fd);
 
     errno = report.start_errno;
     if (got < 0)

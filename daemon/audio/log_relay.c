@@ -58,8 +58,12 @@ bool log_relay_read(struct log_relay *relay, int fd)
         else if (bytes[i] != '\0' && relay->line_bytes + 1 < sizeof relay->line)
             relay->line[relay->line_bytes++] = bytes[i];
     }
-    if (has_ended)
-        end_line(relay, now_ns);
     flush_if_allowed(relay, now_ns);
     return !has_ended;
+}
+
+void log_relay_finish(struct log_relay *relay, int fd)
+{
+    log_relay_read(relay, fd);
+    end_line(relay, monotonic_ns());
 }

@@ -20,5 +20,8 @@ struct log_relay {
 /* Reads once from a descriptor that does not block. False at its end. */
 bool log_relay_read(struct log_relay *relay, int fd);
 
+/* For when the command has ended: reads the rest, and takes an unfinished line as it is. */
+void log_relay_finish(struct log_relay *relay, int fd);
+
 /* Logs the newest line whatever the allowance, as the likely reason for a failure. */
 void log_relay_flush(struct log_relay *relay);

@@ -123,6 +123,11 @@ bool budget_charge(spectrad_budget *budget, uint64_t bytes, spectrad_error *erro
     return true;
 }
 
+bool budget_evict(spectrad_budget *budget)
+{
+    return evict_one(budget, NULL);
+}
+
 void budget_refund(spectrad_budget *budget, uint64_t bytes)
 {
     budget->used_bytes -= bytes;

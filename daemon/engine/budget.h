@@ -9,6 +9,7 @@ uint64_t budget_limit(const spectrad_budget *budget);
 
 /* Makes room by destroying idle plans, of any context, least recently used first. */
 bool budget_charge(spectrad_budget *budget, uint64_t bytes, spectrad_error *error);
+bool budget_evict(spectrad_budget *budget); /* one such plan; false if none is idle */
 void budget_refund(spectrad_budget *budget, uint64_t bytes);
 
 /* Compared byte by byte, so it has no padding. Unused words are zero. */

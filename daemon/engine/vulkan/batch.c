@@ -214,11 +214,11 @@ bool vulkan_batch_submit(spectrad_batch *common, spectrad_error *error)
 
 static uint64_t read_compute_ns(const struct gpu_batch *batch)
 {
-    const struct gpu *gpu = batch->gpu;
+    struct gpu *gpu = batch->gpu;
     uint64_t ticks[2];
     if (!batch->timestamps ||
-        vkGetQueryPoolResults(gpu->device, batch->timestamps, 0, 2, sizeof ticks, ticks,
-                              sizeof ticks[0], VK_QUERY_RESULT_64_BIT) != VK_SUCCESS)
+        !VK_CALL(gpu, NULL, vkGetQueryPoolResults, gpu->device, batch->timestamps, 0, 2,
+                 sizeof ticks, ticks, sizeof ticks[0], VK_QUERY_RESULT_64_BIT))
         return 0;
     return (uint64_t)((double)((ticks[1] - ticks[0]) & gpu->timestamp_mask) *
                       gpu->adapter.properties.limits.timestampPeriod);
@@ -230,5 +230,5 @@ bool vulkan_batch_collect(spectrad_batch *common, uint64_t timeout_ns, spectrad_
     if (!recorder_wait(batch->last, timeout_ns, error))
         return false;
     common->compute_ns = read_compute_ns(batch);
-    return true;
+    return context_check(common->context, error);
 }

@@ -7,6 +7,7 @@
 #include "engine/plan_cache.h"
 #include "engine/planner_lock.h"
 #include "engine/vulkan/fft_heap.h"
+#include "engine/vulkan/memory.h"
 #include "engine/vulkan/pipeline_cache.h"
 
 #include <glslang/Include/glslang_c_interface.h>
@@ -41,7 +42,7 @@ static VkResult allocate_memory(struct host *host, const VkMemoryAllocateInfo *i
         slot++;
     if (slot == MAX_ALLOCATIONS || !budget_charge(budget, info->allocationSize, &host->failure))
         return VK_ERROR_OUT_OF_DEVICE_MEMORY;
-    if (!VK_CALL(host->gpu, &host->failure, vkAllocateMemory, host->device, info, NULL, memory)) {
+    if (!memory_allocate(host->gpu, info, memory, &host->failure)) {
         budget_refund(budget, info->allocationSize);
         return VK_ERROR_OUT_OF_DEVICE_MEMORY;
     }
@@ -61,12 +62,18 @@ static void free_memory(struct host *host, VkDeviceMemory memory)
     }
 }
 
+/* VkFFT's own codes do not tell a lost or full device from a size that it cannot plan. */
+static VkResult note(struct host *host, VkResult result, const char *call)
+{
+    result_check(&host->gpu->common, result, call, &host->failure);
+    return result;
+}
+
 /* Where planning shares the one queue, analysis waits for a submission and not for a whole plan. */
 static VkResult submit(struct host *host, const VkSubmitInfo *submission, VkFence fence)
 {
     VkResult result = queue_submit(host->gpu->queues[QUEUE_PLANNING], submission, fence);
-    result_check(&host->gpu->common, result, "vkQueueSubmit", &host->failure);
-    return result;
+    return note(host, result, "vkQueueSubmit");
 }
 
 /* VkFFT binds buffers from their start. So it is given these false handles, and the descriptors
@@ -115,6 +122,19 @@ void fft_compiler_release(void)
     submit(HOST_OF(handle, queue), submission, fence)
 #define vkUpdateDescriptorSets(handle, count, write, ...)                                          \
     write_descriptor(HOST_OF(handle, device), write)
+#define NOTED(call, handle, ...) note(HOST_OF(handle, device), call(handle, __VA_ARGS__), #call)
+#define vkAllocateCommandBuffers(...) NOTED(vkAllocateCommandBuffers, __VA_ARGS__)
+#define vkAllocateDescriptorSets(...) NOTED(vkAllocateDescriptorSets, __VA_ARGS__)
+#define vkBindBufferMemory(...) NOTED(vkBindBufferMemory, __VA_ARGS__)
+#define vkCreateBuffer(...) NOTED(vkCreateBuffer, __VA_ARGS__)
+#define vkCreateComputePipelines(...) NOTED(vkCreateComputePipelines, __VA_ARGS__)
+#define vkCreateDescriptorPool(...) NOTED(vkCreateDescriptorPool, __VA_ARGS__)
+#define vkCreateDescriptorSetLayout(...) NOTED(vkCreateDescriptorSetLayout, __VA_ARGS__)
+#define vkCreatePipelineLayout(...) NOTED(vkCreatePipelineLayout, __VA_ARGS__)
+#define vkCreateShaderModule(...) NOTED(vkCreateShaderModule, __VA_ARGS__)
+#define vkMapMemory(...) NOTED(vkMapMemory, __VA_ARGS__)
+#define vkResetFences(...) NOTED(vkResetFences, __VA_ARGS__)
+#define vkWaitForFences(...) NOTED(vkWaitForFences, __VA_ARGS__)
 /* Its own barrier covers reads only, though the next pass writes the same memory. */
 #define vkCmdPipelineBarrier(commands, ...) record_shader_barrier(commands)
 /* It would finalise the compiler once for every plan that is destroyed. */

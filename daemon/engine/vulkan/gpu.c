@@ -178,6 +178,17 @@ static void read_limits(struct gpu *gpu)
     }
 }
 
+/* A device that other programs have filled is of no use, and `auto` should pass it over. */
+static bool check_memory(struct gpu *gpu, spectrad_error *error)
+{
+    struct block probe;
+    spectrad_error cause;
+    if (!block_create(gpu, &probe, BLOCK_DEVICE, 64 * KIB, &cause))
+        return cause.code == SPECTRAD_ERROR_LIMIT || fail(error, cause.code, "%s", cause.message);
+    block_destroy(gpu, &probe);
+    return true;
+}
+
 static bool open_gpu(struct gpu *gpu, const char *device, spectrad_error *error)
 {
     if (!instance_create(&gpu->instance, error) ||
@@ -187,7 +198,7 @@ static bool open_gpu(struct gpu *gpu, const char *device, spectrad_error *error)
     if (gpu->common.device.software && gpu->common.params.backend == SPECTRAD_BACKEND_AUTO)
         return fail(error, SPECTRAD_ERROR_NOT_FOUND, "there is no hardware GPU");
     read_limits(gpu);
-    return create_device(gpu, error) && create_layouts(gpu, error);
+    return create_device(gpu, error) && create_layouts(gpu, error) && check_memory(gpu, error);
 }
 
 spectrad_context *vulkan_context_create(const spectrad_context *common, const char *device,

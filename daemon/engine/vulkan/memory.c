@@ -36,6 +36,18 @@ bool memory_is_unified(const struct adapter *adapter)
            find_type(adapter, UINT32_MAX, choices[BLOCK_UNIFIED][0], &type);
 }
 
+bool memory_allocate(struct gpu *gpu, const VkMemoryAllocateInfo *info, VkDeviceMemory *memory,
+                     spectrad_error *error)
+{
+    VkResult result;
+    do
+        result = vkAllocateMemory(gpu->device, info, NULL, memory);
+    while (result == VK_ERROR_OUT_OF_DEVICE_MEMORY && budget_evict(gpu->common.params.budget));
+    if (result != VK_SUCCESS)
+        *memory = VK_NULL_HANDLE;
+    return result_check(&gpu->common, result, "vkAllocateMemory", error);
+}
+
 static bool create_buffer(struct gpu *gpu, struct block *block, spectrad_error *error)
 {
     VkBufferCreateInfo info = {
@@ -76,7 +88,7 @@ static bool allocate(struct gpu *gpu, struct block *block, enum block_kind kind,
             return false;
         block->charged_bytes = needs.size;
     }
-    return VK_CALL(gpu, error, vkAllocateMemory, gpu->device, &info, NULL, &block->memory) &&
+    return memory_allocate(gpu, &info, &block->memory, error) &&
            VK_CALL(gpu, error, vkBindBufferMemory, gpu->device, block->buffer, block->memory, 0) &&
            (kind == BLOCK_DEVICE || VK_CALL(gpu, error, vkMapMemory, gpu->device, block->memory, 0,
                                             VK_WHOLE_SIZE, 0, &block->mapped));

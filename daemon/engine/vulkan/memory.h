@@ -38,3 +38,7 @@ void block_destroy(struct gpu *gpu, struct block *block);
 /* Makes an idle device block at least so large, and does not keep its contents. A failure leaves
  * the block as it was. */
 bool block_grow(struct gpu *gpu, struct block *block, uint64_t bytes, spectrad_error *error);
+
+/* The device may have less than the budget, so idle plans make way here too. Charges nothing. */
+bool memory_allocate(struct gpu *gpu, const VkMemoryAllocateInfo *info, VkDeviceMemory *memory,
+                     spectrad_error *error);

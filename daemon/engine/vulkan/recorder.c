@@ -76,17 +76,22 @@ bool recorder_submit(struct recorder *recorder, VkSemaphore wait, VkSemaphore si
         .signalSemaphoreCount = signal ? 1 : 0,
         .pSignalSemaphores = &signal,
     };
+    VkFence fence = signal ? VK_NULL_HANDLE : recorder->fence;
     return VK_CALL(gpu, error, vkEndCommandBuffer, recorder->commands) &&
            (signal || VK_CALL(gpu, error, vkResetFences, gpu->device, 1, &recorder->fence)) &&
-           VK_CALL(gpu, error, queue_submit, recorder->queue, &submission,
-                   signal ? VK_NULL_HANDLE : recorder->fence);
+           result_check(&gpu->common, queue_submit(recorder->queue, &submission, fence),
+                        "vkQueueSubmit", error);
 }
 
 bool recorder_wait(struct recorder *recorder, uint64_t timeout_ns, spectrad_error *error)
 {
     struct gpu *gpu = recorder->gpu;
-    return VK_CALL(gpu, error, vkWaitForFences, gpu->device, 1, &recorder->fence, VK_TRUE,
-                   timeout_ns);
+    VkResult result = vkWaitForFences(gpu->device, 1, &recorder->fence, VK_TRUE, timeout_ns);
+    if (result < 0) /* the work may still run, and the caller is about to free its buffers */
+        queue_wait_idle(recorder->queue);
+    /* On a lost device a wait may succeed, with no results. */
+    return result_check(&gpu->common, result, "vkWaitForFences", error) &&
+           context_check(&gpu->common, error);
 }
 
 bool recorder_finish(struct recorder *recorder, spectrad_error *error)

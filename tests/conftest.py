@@ -5,6 +5,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import REPOSITORY, Sandbox, assert_no_reports  # noqa: E402
+from harness.faults import Faults  # noqa: E402
 
 # The settings that choose each way of computing a spectrum.
 BACKENDS = {
@@ -26,6 +27,12 @@ def module_spectrad(tmp_path_factory):
     """The same, for a daemon that the tests of one file share."""
     with Sandbox(tmp_path_factory.mktemp("module")) as sandbox:
         yield sandbox
+
+
+@pytest.fixture
+def faults(tmp_path):
+    """Makes Vulkan fail in a daemon that is given `env=faults.env`."""
+    return Faults.create(tmp_path)
 
 
 @pytest.fixture(scope="session", params=BACKENDS)

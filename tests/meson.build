@@ -5,6 +5,8 @@ if not cmocka.found()
   subdir_done()
 endif
 
+subdir('faults')
+
 # A layer's folder adds 'NAME': DEPENDENCY for each of its test_NAME.c.
 foreach layer : ['base', 'engine', 'codec', 'audio', 'stream', 'job', 'net']
   unit_tests = {}

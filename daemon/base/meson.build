@@ -25,6 +25,7 @@ base_sources = files(
   'option_types.c',
   'path.c',
   'process_metrics.c',
+  'recovery.c',
   'rfc3339.c',
   'secret_file.c',
   'settings.c',

@@ -128,7 +128,11 @@ static bool read_request(struct request *request, const struct offline_command *
 static bool run_request(const struct request *request, const struct invocation *invocation,
                         struct job_result *result, spectrad_error *error)
 {
-    struct job_engines engines = {.open = compute_open, .settings = &invocation->settings->compute};
+    struct job_engines engines = {
+        .open = compute_open,
+        .settings = &invocation->settings->compute,
+        .recovery.user = "compute",
+    };
     struct progress_bar bar = progress_bar_start();
     struct job_run run = {
         .engines = &engines,

@@ -65,8 +65,11 @@ static bool start_hub(struct daemon *daemon, spectrad_error *error)
     const struct hub_params params = {
         .compute = &daemon->settings->compute,
         .engine = daemon->engine,
+        .open_engine = compute_open,
+        .budget = daemon->budget,
         .audio = daemon->audio,
     };
+    daemon->engine = NULL;
     daemon->hub = hub_create(&params, daemon->roster, error);
     return daemon->hub != NULL;
 }
@@ -82,14 +85,16 @@ static bool start_workers(struct daemon *daemon, spectrad_error *error)
         [LANE_UPLOADS] = {.name = "uploads", .queue_length = UPLOAD_QUEUE_LENGTH},
         [LANE_HISTORY] = {.name = "history", .queue_length = HISTORY_QUEUE_LENGTH},
     };
+    struct compute_status compute = hub_status(daemon->hub).compute;
     for (size_t lane = 0; lane < LANE_COUNT; lane++) {
-        const struct worker_params params = {
+        struct worker_params params = {
             .name = lanes[lane].name,
             .queue_length = lanes[lane].queue_length,
             .engines = {.open = compute_open,
                         .settings = &daemon->settings->compute,
                         .budget = daemon->budget},
         };
+        recovery_expect(&params.engines.recovery, compute.backend, compute.device);
         daemon->workers[lane] = worker_create(&params, error);
         if (!daemon->workers[lane])
             return false;

@@ -4,6 +4,7 @@
 #include "audio/thread.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/macros.h"
 
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -92,8 +93,10 @@ static void run_task(struct worker *worker, struct task *task)
 {
     int64_t began_ns = monotonic_ns();
     for (int tries = 1;; tries++) {
+        worker->params.engines.was_cut_short = false;
         try_task(worker, task);
-        if (task->has_succeeded || !task->result.is_overtaken || tries == MOST_TRIES)
+        bool may_do_better = task->result.is_overtaken || worker->params.engines.was_cut_short;
+        if (task->has_succeeded || !may_do_better || tries == MOST_TRIES)
             break;
         spool_empty(task->answer);
     }
@@ -101,16 +104,32 @@ static void run_task(struct worker *worker, struct task *task)
     histogram_add(&worker->stats.duration_ns, (uint64_t)(monotonic_ns() - began_ns));
 }
 
-static void give_back_slots_if_idle(struct worker *worker)
+/* False as soon as there is a task, or the worker is to stop. */
+static bool stays_idle(struct worker *worker, int64_t wait_ns)
 {
-    struct timespec deadline = audio_thread_deadline(KEEP_SLOTS_NS);
+    struct timespec deadline = audio_thread_deadline(wait_ns);
     bool is_idle = false;
     pthread_mutex_lock(&worker->lock);
     while (!worker->queue && !worker->stopping && !is_idle)
         is_idle = pthread_cond_timedwait(&worker->has_news, &worker->lock, &deadline) != 0;
     pthread_mutex_unlock(&worker->lock);
-    if (is_idle)
-        slots_clear(&worker->params.engines.slots);
+    return is_idle;
+}
+
+/* A failed device is tried again without waiting for a job, so that /healthz learns of its return.
+ */
+static void use_idle_time(struct worker *worker)
+{
+    struct job_engines *engines = &worker->params.engines;
+    while (engines->recovery.state != COMPUTE_READY) {
+        int64_t wait_ns = recovery_retry_ns(&engines->recovery) - monotonic_ns();
+        if (!stays_idle(worker, MAX(wait_ns, 0)))
+            return;
+        slots_clear(&engines->slots);
+        job_engines_mend(engines);
+    }
+    if (stays_idle(worker, KEEP_SLOTS_NS))
+        slots_clear(&engines->slots);
 }
 
 /* NULL when the worker is to stop. */
@@ -153,7 +172,7 @@ static void *work(void *argument)
     for (struct task *task; (task = take_task(worker));) {
         run_task(worker, task);
         hand_back(worker, task);
-        give_back_slots_if_idle(worker);
+        use_idle_time(worker);
     }
     job_engines_close(&worker->params.engines);
     return NULL;
@@ -174,6 +193,7 @@ struct worker *worker_create(const struct worker_params *params, spectrad_error 
         return NULL;
     }
     worker->params = *params;
+    worker->params.engines.recovery.user = params->name;
     worker->stats.duration_ns.scale = &histogram_long_times;
     pthread_mutex_init(&worker->lock, NULL);
     pthread_cond_init(&worker->has_news, NULL);
@@ -219,6 +239,7 @@ struct worker_status worker_status(struct worker *worker)
         .queued = worker->queued,
         .is_running = worker->running != NULL,
         .stats = &worker->stats,
+        .recovery = &worker->params.engines.recovery,
     };
     pthread_mutex_unlock(&worker->lock);
     return status;

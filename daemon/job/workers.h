@@ -58,6 +58,7 @@ struct worker_status {
     size_t queued;
     bool is_running;
     const struct worker_stats *stats; /* the worker's own, which go on counting */
+    const struct recovery *recovery;  /* likewise */
 };
 
 struct worker_status worker_status(struct worker *worker);

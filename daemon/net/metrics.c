@@ -3,6 +3,7 @@
 #include "base/macros.h"
 #include "base/metrics.h"
 #include "base/process_metrics.h"
+#include "net/status.h"
 
 static void write_compute(struct metrics *metrics, const struct service *service,
                           const struct hub_status *status)
@@ -10,15 +11,52 @@ static void write_compute(struct metrics *metrics, const struct service *service
     metrics_begin(metrics, METRIC_GAUGE, "spectrad_build_info", "The version, as a label.");
     metrics_add(metrics, LABELS("version", SPECTRAD_VERSION), 1);
     metrics_put(metrics, METRIC_GAUGE, "spectrad_healthy", "Whether /healthz answers 200.",
-                status->can_analyse);
+                status_is_healthy(service));
     metrics_begin(metrics, METRIC_GAUGE, "spectrad_compute_info", "What computes the streams.");
     metrics_add(metrics,
-                LABELS("backend", spectrad_backend_name(status->device->backend), "device",
-                       status->device->name),
+                LABELS("backend", spectrad_backend_name(status->compute.backend), "device",
+                       status->compute.device),
                 1);
     metrics_put(metrics, METRIC_GAUGE, "spectrad_compute_memory_bytes",
                 "Memory in plans and buffers, as compute.memory counts it.",
                 (double)spectrad_budget_used(service->budget));
+}
+
+static void write_recovery(struct metrics *metrics, const struct service *service)
+{
+    struct compute_user users[COMPUTE_USER_COUNT];
+    status_list_users(service, users);
+    const struct compute_user *end = users + COMPUTE_USER_COUNT;
+
+    metrics_begin(metrics, METRIC_GAUGE, "spectrad_compute_state",
+                  "1 for the state that a user of the device is in, and 0 for the others.");
+    for (const struct compute_user *user = users; user < end; user++) {
+        for (enum compute_state state = COMPUTE_READY; state < COMPUTE_STATE_COUNT; state++)
+            metrics_add(metrics,
+                        LABELS("user", user->recovery->user, "state", compute_state_name(state)),
+                        state == user->state);
+    }
+    static const char *const causes[FAULT_COUNT] = {
+        [FAULT_LOST] = "lost",
+        [FAULT_MEMORY] = "memory",
+        [FAULT_DRIVER] = "driver",
+    };
+    metrics_begin(metrics, METRIC_COUNTER, "spectrad_compute_faults_total",
+                  "Failures of the Vulkan device.");
+    for (const struct compute_user *user = users; user < end; user++) {
+        for (size_t fault = 0; fault < FAULT_COUNT; fault++)
+            metrics_add(metrics, LABELS("user", user->recovery->user, "cause", causes[fault]),
+                        (double)user->recovery->faults[fault]);
+    }
+    metrics_begin(metrics, METRIC_COUNTER, "spectrad_compute_recoveries_total",
+                  "Contexts that took the place of a failed one.");
+    for (const struct compute_user *user = users; user < end; user++) {
+        const struct recovery *recovery = user->recovery;
+        metrics_add(metrics, LABELS("user", recovery->user, "backend", "vulkan"),
+                    (double)recovery->rebuilds);
+        metrics_add(metrics, LABELS("user", recovery->user, "backend", "cpu"),
+                    (double)recovery->fallbacks);
+    }
 }
 
 static void put_histogram(struct metrics *metrics, const char *name, const char *help,
@@ -169,6 +207,7 @@ void metrics_answer(const struct service *service, const struct request *request
     if (metrics_open(&metrics)) {
         struct hub_status status = hub_status(service->hub);
         write_compute(&metrics, service, &status);
+        write_recovery(&metrics, service);
         write_analyses(&metrics, &status);
         write_clients(&metrics, &status);
         write_source_states(&metrics, service);

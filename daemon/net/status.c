@@ -1,26 +1,59 @@
 #include "net/status.h"
 
 #include "base/json.h"
+#include "base/macros.h"
+
+void status_list_users(const struct service *service, struct compute_user users[COMPUTE_USER_COUNT])
+{
+    struct hub_status hub = hub_status(service->hub);
+    users[0] = (struct compute_user){hub.compute.state, hub.recovery};
+    for (size_t lane = 0; lane < LANE_COUNT; lane++) {
+        const struct recovery *recovery = worker_status(service->workers[lane]).recovery;
+        users[1 + lane] = (struct compute_user){recovery->state, recovery};
+    }
+}
+
+static enum compute_state worst_state(const struct service *service)
+{
+    struct compute_user users[COMPUTE_USER_COUNT];
+    status_list_users(service, users);
+    enum compute_state worst = COMPUTE_READY;
+    for (size_t i = 0; i < COMPUTE_USER_COUNT; i++)
+        worst = MAX(worst, users[i].state);
+    return worst;
+}
+
+static const char *const ailments[COMPUTE_STATE_COUNT] = {
+    [COMPUTE_RECOVERING] = "the compute device has failed, and is being tried again; see the log",
+    [COMPUTE_STALLED] =
+        "the analysis or the compute device hangs; if that lasts, restart the daemon",
+};
+
+bool status_is_healthy(const struct service *service)
+{
+    return !ailments[worst_state(service)];
+}
 
 void status_answer_health(const struct service *service, const struct request *request,
                           struct response *response)
 {
     (void)request;
-    if (hub_status(service->hub).can_analyse) {
-        response_set_json(response, HTTP_STATUS_OK, json_pack("{ss}", "status", "ok"));
+    enum compute_state state = worst_state(service);
+    if (ailments[state]) {
+        response_add_header(response, "retry-after:", "5");
+        response_refuse(response, HTTP_STATUS_SERVICE_UNAVAILABLE, "%s", ailments[state]);
         return;
     }
-    response_add_header(response, "retry-after:", "5");
-    response_refuse(
-        response, HTTP_STATUS_SERVICE_UNAVAILABLE,
-        "the compute device has failed or hangs, so nothing can be analysed; see the log");
+    response_set_json(response, HTTP_STATUS_OK,
+                      json_pack("{ss ss}", "status", "ok", "compute", compute_state_name(state)));
 }
 
 static json_t *describe_compute(const struct hub_status *status)
 {
-    const spectrad_device_info *device = status->device;
-    return json_pack("{ss so sb sI sI}", "backend", spectrad_backend_name(device->backend),
-                     "device", json_from_text(device->name), "software", device->software, "frames",
+    const struct compute_status *compute = &status->compute;
+    return json_pack("{ss so sb ss sI sI}", "backend", spectrad_backend_name(compute->backend),
+                     "device", json_from_text(compute->device), "software", compute->is_software,
+                     "state", compute_state_name(compute->state), "frames",
                      (json_int_t)status->stats->transforms, "submissions",
                      (json_int_t)status->stats->submissions);
 }

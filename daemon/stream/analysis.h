@@ -27,7 +27,7 @@ struct analysis {
     TAILQ_ENTRY(analysis) link;
     unsigned references;
     _Atomic enum analysis_state state;
-    spectrad_stft *stft;    /* fixed once the state has been READY */
+    spectrad_stft *stft; /* fixed from READY until the engine is replaced: then it is UNPLANNED */
     spectrad_error failure; /* fixed once the state is FAILED */
     bool is_started;
     uint64_t start_index;              /* of its first frame */
@@ -40,6 +40,7 @@ struct analysis {
     uint64_t frames_in_flight;
     unsigned parts_in_flight;
     unsigned outgrown_batches;
+    _Atomic bool has_run; /* so it has fitted in the device; the planners read this too */
 
     /* The network thread's. */
     LIST_ENTRY(analysis) hub_link;

@@ -14,11 +14,10 @@ static bool start(struct hub *hub, spectrad_error *error)
     hub->json_cache = json_cache_create(error);
     if (!hub->json_cache)
         return false;
-    hub->planner = planner_start(&hub->registry, hub->params.engine,
-                                 hub->params.compute->batch_wait_ns, error);
+    hub->planner = planner_start(&hub->engine, error);
     if (!hub->planner)
         return false;
-    hub->scheduler = scheduler_start(&hub->registry, &hub->params, error);
+    hub->scheduler = scheduler_start(&hub->engine, &hub->params, error);
     return hub->scheduler != NULL;
 }
 
@@ -26,14 +25,14 @@ struct hub *hub_create(const struct hub_params *params, struct roster *roster,
                        spectrad_error *error)
 {
     struct hub *hub = calloc(1, sizeof *hub);
-    if (!hub) {
+    if (!hub)
         fail_memory(error);
-        return NULL;
-    }
-    if (!registry_init(&hub->registry, error)) {
+    if (!hub || !registry_init(&hub->registry, error)) {
+        spectrad_context_destroy(&(spectrad_context *){params->engine});
         free(hub);
         return NULL;
     }
+    live_engine_init(&hub->engine, &hub->registry, params);
     hub->params = *params;
     hub->sharing.registry = &hub->registry;
     TAILQ_INIT(&hub->touched);
@@ -64,6 +63,7 @@ bool hub_destroy(struct hub **handle, int64_t wait_ns)
         subscriber = next;
     }
     registry_clear(&hub->registry);
+    live_engine_clear(&hub->engine);
     json_cache_destroy(&hub->json_cache);
     free(hub);
     *handle = NULL;
@@ -114,11 +114,22 @@ void hub_refresh_sources(struct hub *hub)
     }
 }
 
+static void touch_those_changing(struct hub *hub)
+{
+    struct subscriber *subscriber;
+    LIST_FOREACH (subscriber, &hub->subscribers, link) {
+        if (subscriber->stage == CHANGE_PLANNING)
+            touch(subscriber);
+    }
+}
+
 int64_t hub_dispatch(struct hub *hub, void (*has_output)(void *owner))
 {
     if (atomic_exchange(&hub->registry.has_news, false)) {
         sharing_refresh(&hub->sharing, touch);
         hub_refresh_sources(hub); /* afterwards, so that `running` comes before its frames */
+        if (hub->engine.is_away)
+            touch_those_changing(hub);
     }
     int64_t now_ns = monotonic_ns();
     struct subscriber *subscriber;
@@ -140,9 +151,12 @@ bool hub_is_alive(const struct hub *hub)
 
 struct hub_status hub_status(const struct hub *hub)
 {
+    struct compute_status compute = live_engine_status(&hub->engine);
+    if (!hub_is_alive(hub))
+        compute.state = COMPUTE_STALLED;
     return (struct hub_status){
-        .device = spectrad_context_device(hub->params.engine),
-        .can_analyse = hub_is_alive(hub) && !spectrad_context_is_lost(hub->params.engine),
+        .compute = compute,
+        .recovery = &hub->engine.recovery,
         .stats = &hub->registry.stats,
         .clients = hub->subscriber_count,
         .analyses = hub->sharing.count,

@@ -3,11 +3,14 @@
 #pragma once
 
 #include "audio/roster.h"
+#include "base/recovery.h"
 #include "stream/stats.h"
 
 struct hub_params {
     const struct compute_settings *compute; /* must outlive the hub */
-    spectrad_context *engine;
+    spectrad_context *engine;    /* the hub takes it over, even if it cannot be created */
+    compute_opener *open_engine; /* for when the device has failed */
+    spectrad_budget *budget;
     struct audio_system *audio;
 };
 
@@ -32,9 +35,16 @@ void hub_set_waker(struct hub *hub, void (*wake)(void *user), void *user);
  * Returns how long it may be left alone if nothing wakes it, or -1 for no limit. */
 int64_t hub_dispatch(struct hub *hub, void (*has_output)(void *owner));
 
+struct compute_status {
+    enum compute_state state;
+    spectrad_backend backend; /* this and the rest: in use, or last used while it recovers */
+    bool is_software;
+    char device[DEVICE_NAME_BYTES];
+};
+
 struct hub_status {
-    const spectrad_device_info *device;
-    bool can_analyse;
+    struct compute_status compute;
+    const struct recovery *recovery;  /* for its atomic members */
     const struct stream_stats *stats; /* the hub's own, which go on counting */
     size_t clients, analyses;
 };

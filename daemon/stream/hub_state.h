@@ -1,12 +1,14 @@
 /* What hub.c and subscriber.c know of each other. */
 #pragma once
 
+#include "stream/live_engine.h"
 #include "stream/messages.h"
 #include "stream/sharing.h"
 
 struct hub {
     struct hub_params params;
     struct registry registry;
+    struct live_engine engine;
     struct planner *planner;
     struct scheduler *scheduler;
 

@@ -6,6 +6,7 @@ stream_lib = static_library(
   'frame_log.c',
   'hub.c',
   'json_frames.c',
+  'live_engine.c',
   'messages.c',
   'pace.c',
   'planner.c',

@@ -61,6 +61,22 @@ uint64_t pace_jump(struct pace *pace, uint64_t sample)
     return frames;
 }
 
+static void end_trials(struct pace *pace)
+{
+    pace->trial_ns = PACE_NEVER;
+    pace->failed_trials = 0;
+    pace->is_struggling = false;
+}
+
+void pace_rewind(struct pace *pace, uint64_t window)
+{
+    window = MIN(window, pace->next) / pace->grid.group * pace->grid.group;
+    pace->ready += pace->next - window;
+    pace->next = window;
+    pace->has_jumped = true;
+    end_trials(pace);
+}
+
 /* Only a frame that has just become whole will do, since nobody knows how long the others have
  * been. */
 static void time_new_frame(struct pace *pace, uint64_t complete, int64_t now_ns)
@@ -106,9 +122,7 @@ uint64_t pace_keep_up(struct pace *pace, bool is_excused, int64_t now_ns)
     uint64_t passed = pace->ready > 0 ? pace->ready - 1 : 0;
     double lag_s = (double)(passed * pace->grid.hop) / pace->rate_hz;
     if (lag_s <= BEHIND_S) {
-        pace->trial_ns = PACE_NEVER;
-        pace->failed_trials = 0;
-        pace->is_struggling = false;
+        end_trials(pace);
         return 0;
     }
     judge_trial(pace, lag_s, is_excused, now_ns);

@@ -33,6 +33,9 @@ void pace_init(struct pace *pace, struct grid grid, double rate_hz);
  * Returns the number of frames that it gives up. */
 uint64_t pace_jump(struct pace *pace, uint64_t sample);
 
+/* Moves back to the frame that holds `window`, because the work from there on was lost. */
+void pace_rewind(struct pace *pace, uint64_t window);
+
 /* Counts the windows that lie before `end_sample`. */
 void pace_observe(struct pace *pace, uint64_t end_sample, int64_t now_ns);
 

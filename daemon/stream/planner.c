@@ -17,8 +17,7 @@
 
 struct planner {
     struct registry *registry;
-    spectrad_context *engine;
-    int64_t batch_wait_ns;
+    struct live_engine *engine;
     struct log_throttle complaints;
     bool is_preparing; /* under the registry's lock; one thread stays free for new analyses */
     size_t thread_count;
@@ -27,7 +26,8 @@ struct planner {
 
 static uint64_t expected_windows(const struct planner *planner, const struct analysis *analysis)
 {
-    double period_s = (double)MAX(planner->batch_wait_ns, INPUT_PERIOD_NS) / NS_PER_S;
+    double period_s =
+        (double)MAX(planner->engine->settings->batch_wait_ns, INPUT_PERIOD_NS) / NS_PER_S;
     double windows = ceil(period_s * analysis->spec.signal.rate_hz / (double)analysis->grid.hop);
     windows = fmax(windows, (double)analysis->grid.group);
     return (uint64_t)fmax(1, fmin(windows, FIRST_PLAN_MAX_COST / analysis->window_cost));
@@ -42,7 +42,7 @@ static spectrad_stft *create_stft(const struct planner *planner, const struct an
     /* The average counts in frames, so it keeps to the true hop. */
     params.hop_samples = analysis_packed_hop(analysis);
     params.expected_frames = expected_windows(planner, analysis);
-    spectrad_stft *stft = spectrad_stft_create(planner->engine, &params, error);
+    spectrad_stft *stft = spectrad_stft_create(planner->engine->context, &params, error);
     analysis_params_clear(&params);
     return stft;
 }
@@ -51,17 +51,18 @@ static void make_plan(struct planner *planner, struct analysis *analysis)
 {
     spectrad_error error;
     spectrad_stft *stft = create_stft(planner, analysis, &error);
-    if (!stft) {
+    if (!stft && !live_engine_excuses(planner->engine, &error, analysis)) {
         if (error.code == SPECTRAD_ERROR_LIMIT)
             fail_within(&error, "this analysis does not fit in compute.memory or the device");
         log_throttled(&planner->complaints, LOG_LEVEL_WARNING, "source %s: no plan: %s",
                       source_name(analysis->source), error.message);
         registry_fail(planner->registry, analysis, &error);
-        return;
     }
     pthread_mutex_lock(&planner->registry->lock);
     analysis->stft = stft;
-    analysis->state = ANALYSIS_READY;
+    planner->engine->plans -= stft == NULL;
+    if (analysis->state == ANALYSIS_PLANNING)
+        analysis->state = stft ? ANALYSIS_READY : ANALYSIS_UNPLANNED;
     pthread_mutex_unlock(&planner->registry->lock);
     registry_wake_scheduler(planner->registry);
     registry_wake_network(planner->registry);
@@ -78,8 +79,9 @@ static void enlarge_plan(struct analysis *analysis)
 
 /* Each of these is called under the lock, lets go of it to work, and says whether it found work. */
 
-static bool destroy_one(struct registry *registry)
+static bool destroy_one(struct planner *planner)
 {
+    struct registry *registry = planner->registry;
     struct analysis *analysis = TAILQ_FIRST(&registry->discarded);
     if (!analysis)
         return false;
@@ -87,6 +89,30 @@ static bool destroy_one(struct registry *registry)
     pthread_mutex_unlock(&registry->lock);
     analysis_destroy(&analysis);
     pthread_mutex_lock(&registry->lock);
+    planner->engine->plans--;
+    return true;
+}
+
+/* Only once the analysis thread has let go of the engine, and with it of every analysis. */
+static bool unplan_one(struct planner *planner)
+{
+    struct registry *registry = planner->registry;
+    struct analysis *analysis = TAILQ_FIRST(&registry->wanted);
+    while (analysis && !analysis->stft)
+        analysis = TAILQ_NEXT(analysis, link);
+    if (!analysis || planner->is_preparing)
+        return false;
+    spectrad_stft *stft = analysis->stft;
+    analysis->stft = NULL;
+    if (analysis->state == ANALYSIS_READY)
+        analysis->state = ANALYSIS_UNPLANNED;
+    analysis->preparing = 0;
+    analysis->too_many_windows = UINT64_MAX;
+    pace_rewind(&analysis->pace, analysis->pace.next); /* the plan held its unfinished group */
+    pthread_mutex_unlock(&registry->lock);
+    spectrad_stft_destroy(&stft);
+    pthread_mutex_lock(&registry->lock);
+    planner->engine->plans--;
     return true;
 }
 
@@ -106,6 +132,7 @@ static bool plan_one(struct planner *planner, int64_t *wake_ns)
     if (!analysis)
         return false;
     analysis->state = ANALYSIS_PLANNING;
+    planner->engine->plans++;
     analysis->references++;
     pthread_mutex_unlock(&registry->lock);
     make_plan(planner, analysis);
@@ -132,6 +159,16 @@ static bool enlarge_one(struct planner *planner)
     return true;
 }
 
+static bool work(struct planner *planner, int64_t *wake_ns)
+{
+    /* Destroying comes first, because it makes room in compute.memory. */
+    if (destroy_one(planner) || live_engine_tend(planner->engine, wake_ns))
+        return true;
+    if (planner->engine->phase == ENGINE_SERVING)
+        return plan_one(planner, wake_ns) || enlarge_one(planner);
+    return planner->engine->phase == ENGINE_DRAINED && unplan_one(planner);
+}
+
 static void wait_for_work(struct registry *registry, int64_t wake_ns)
 {
     struct timespec deadline = {.tv_sec = wake_ns / NS_PER_S, .tv_nsec = wake_ns % NS_PER_S};
@@ -149,26 +186,23 @@ static void *run(void *argument)
     pthread_setname_np(pthread_self(), "planner");
     pthread_mutex_lock(&registry->lock);
     while (!registry->is_stopping) {
-        /* Destroying comes first, because it makes room in compute.memory. */
         int64_t wake_ns = INT64_MAX;
-        if (!destroy_one(registry) && !plan_one(planner, &wake_ns) && !enlarge_one(planner))
+        if (!work(planner, &wake_ns))
             wait_for_work(registry, wake_ns);
     }
     pthread_mutex_unlock(&registry->lock);
     return NULL;
 }
 
-struct planner *planner_start(struct registry *registry, spectrad_context *engine,
-                              int64_t batch_wait_ns, spectrad_error *error)
+struct planner *planner_start(struct live_engine *engine, spectrad_error *error)
 {
     struct planner *planner = calloc(1, sizeof *planner);
     if (!planner) {
         fail_memory(error);
         return NULL;
     }
-    planner->registry = registry;
+    planner->registry = engine->registry;
     planner->engine = engine;
-    planner->batch_wait_ns = batch_wait_ns;
     for (; planner->thread_count < THREAD_COUNT; planner->thread_count++) {
         errno = pthread_create(&planner->threads[planner->thread_count], NULL, run, planner);
         if (errno != 0)

@@ -23,6 +23,9 @@
 /* Neither a turn nor a batch takes this long, unless something hangs. */
 #define STALL_NS (10 * NS_PER_S)
 
+/* Between attempts to make batches when the host has no memory for them. */
+#define BATCH_RETRY_NS (100 * NS_PER_MS)
+
 /* A larger plan takes seconds to make, which one burst is not worth. */
 #define OUTGROWN_BATCHES_BEFORE_PREPARING 8
 
@@ -37,6 +40,7 @@ struct watched_source {
 
 struct scheduler {
     struct registry *registry;
+    struct live_engine *engine;
     const struct hub_params *params;
     pthread_t thread;
 
@@ -229,7 +233,7 @@ static void gather(struct scheduler *scheduler, struct submission *submission, i
 /* Where the processor computes, polling would take a core from it. */
 static bool polls_device(const struct scheduler *scheduler)
 {
-    const spectrad_device_info *device = spectrad_context_device(scheduler->params->engine);
+    const spectrad_device_info *device = spectrad_context_device(scheduler->engine->context);
     return scheduler->params->compute->batch_wait_ns == 0 &&
            device->backend == SPECTRAD_BACKEND_VULKAN && !device->software;
 }
@@ -313,8 +317,6 @@ static void give_memory_back(struct scheduler *scheduler)
 
 static void take_turn(struct scheduler *scheduler)
 {
-    if (scheduler->in_flight == 0) /* else only that batch's end is progress */
-        scheduler->progress_ns = monotonic_ns();
     take_analyses(scheduler);
     watch_sources(scheduler);
     int64_t now_ns = monotonic_ns();
@@ -338,23 +340,83 @@ static void take_turn(struct scheduler *scheduler)
         sleep_until(scheduler, due_ns);
 }
 
+static void destroy_submissions(struct scheduler *scheduler)
+{
+    for (size_t i = 0; i < SUBMISSION_COUNT; i++)
+        submission_destroy(&scheduler->submissions[i]);
+}
+
+static bool create_submissions(struct scheduler *scheduler, spectrad_error *error)
+{
+    share_policy_init(&scheduler->policy, scheduler->params->compute->memory_bytes);
+    for (size_t i = 0; i < SUBMISSION_COUNT; i++) {
+        scheduler->submissions[i] = submission_create(scheduler->engine, scheduler->copier, error);
+        if (!scheduler->submissions[i]) {
+            destroy_submissions(scheduler);
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Clients go on hearing of their sources' states. */
+static void wait_for_engine(struct scheduler *scheduler, int64_t until_ns)
+{
+    watch_sources(scheduler);
+    sleep_until(scheduler, until_ns);
+}
+
+static void take_up_engine(struct scheduler *scheduler)
+{
+    spectrad_error error;
+    if (create_submissions(scheduler, &error) ||
+        live_engine_excuses(scheduler->engine, &error, NULL))
+        return;
+    log_throttled(&scheduler->complaints, LOG_LEVEL_ERROR, "cannot make a batch: %s",
+                  error.message);
+    wait_for_engine(scheduler, monotonic_ns() + BATCH_RETRY_NS);
+}
+
+static void leave_engine(struct scheduler *scheduler)
+{
+    if (scheduler->in_flight > 0) {
+        watch_sources(scheduler);
+        collect(scheduler);
+    } else {
+        destroy_submissions(scheduler);
+        live_engine_let_go(scheduler->engine);
+    }
+}
+
+static void step(struct scheduler *scheduler)
+{
+    if (scheduler->in_flight == 0) /* else only that batch's end is progress */
+        scheduler->progress_ns = monotonic_ns();
+    enum engine_phase phase = scheduler->engine->phase;
+    if (phase == ENGINE_DRAINING)
+        leave_engine(scheduler);
+    else if (phase == ENGINE_DRAINED)
+        wait_for_engine(scheduler, PACE_NEVER);
+    else if (!scheduler->submissions[0])
+        take_up_engine(scheduler);
+    else
+        take_turn(scheduler);
+}
+
 static void *run(void *argument)
 {
     struct scheduler *scheduler = argument;
     pthread_setname_np(pthread_self(), "analysis");
     while (!scheduler->registry->is_stopping)
-        take_turn(scheduler);
+        step(scheduler);
     /* Here, where a device that hangs cannot hold up the thread that is waiting to exit. */
-    for (size_t i = 0; i < SUBMISSION_COUNT; i++)
-        submission_destroy(&scheduler->submissions[i]);
+    destroy_submissions(scheduler);
     return NULL;
 }
 
 static void destroy(struct scheduler **handle)
 {
     struct scheduler *scheduler = *handle;
-    for (size_t i = 0; i < SUBMISSION_COUNT; i++)
-        submission_destroy(&scheduler->submissions[i]);
     copier_destroy(&scheduler->copier);
     free(scheduler->analyses);
     free(scheduler->sources);
@@ -365,23 +427,15 @@ static void destroy(struct scheduler **handle)
 
 static bool set_up(struct scheduler *scheduler, spectrad_error *error)
 {
-    const struct hub_params *params = scheduler->params;
-    share_policy_init(&scheduler->policy, params->compute->memory_bytes);
     scheduler->copier = copier_create(copier_usual_helpers(), error);
     if (!scheduler->copier)
         return false;
-    for (size_t i = 0; i < SUBMISSION_COUNT; i++) {
-        scheduler->submissions[i] =
-            submission_create(scheduler->registry, params->engine, scheduler->copier, error);
-        if (!scheduler->submissions[i])
-            return false;
-    }
     errno = pthread_create(&scheduler->thread, NULL, run, scheduler);
     return errno == 0 ||
            fail_errno(error, SPECTRAD_ERROR_SYSTEM, "cannot start the analysis thread");
 }
 
-struct scheduler *scheduler_start(struct registry *registry, const struct hub_params *params,
+struct scheduler *scheduler_start(struct live_engine *engine, const struct hub_params *params,
                                   spectrad_error *error)
 {
     struct scheduler *scheduler = calloc(1, sizeof *scheduler);
@@ -389,7 +443,8 @@ struct scheduler *scheduler_start(struct registry *registry, const struct hub_pa
         fail_memory(error);
         return NULL;
     }
-    scheduler->registry = registry;
+    scheduler->registry = engine->registry;
+    scheduler->engine = engine;
     scheduler->params = params;
     scheduler->progress_ns = monotonic_ns();
     if (!set_up(scheduler, error))

@@ -3,12 +3,12 @@
 #pragma once
 
 #include "stream/hub.h"
-#include "stream/registry.h"
+#include "stream/live_engine.h"
 
 struct scheduler;
 
 /* `params` must outlive it. */
-struct scheduler *scheduler_start(struct registry *registry, const struct hub_params *params,
+struct scheduler *scheduler_start(struct live_engine *engine, const struct hub_params *params,
                                   spectrad_error *error);
 
 /* Whether the thread sleeps for want of work, or has lately got on with it. Any thread may ask. */

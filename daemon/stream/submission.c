@@ -23,7 +23,7 @@ struct part {
 
 struct submission {
     struct registry *registry;
-    spectrad_context *engine;
+    struct live_engine *engine;
     struct copier *copier;
     spectrad_batch *batch;
     spectrad_buffer *input, *output;
@@ -33,18 +33,18 @@ struct submission {
     struct log_throttle complaints;
 };
 
-struct submission *submission_create(struct registry *registry, spectrad_context *engine,
-                                     struct copier *copier, spectrad_error *error)
+struct submission *submission_create(struct live_engine *engine, struct copier *copier,
+                                     spectrad_error *error)
 {
     struct submission *submission = calloc(1, sizeof *submission);
     if (!submission) {
         fail_memory(error);
         return NULL;
     }
-    submission->registry = registry;
+    submission->registry = engine->registry;
     submission->engine = engine;
     submission->copier = copier;
-    submission->batch = spectrad_batch_create(engine, error);
+    submission->batch = spectrad_batch_create(engine->context, error);
     if (!submission->batch)
         submission_destroy(&submission);
     return submission;
@@ -88,10 +88,16 @@ static void give_up(struct submission *submission, struct analysis *analysis,
     registry_fail(submission->registry, analysis, cause);
 }
 
-static void give_up_all(struct submission *submission, const spectrad_error *cause)
+static void lose_batch(struct submission *submission, const spectrad_error *cause)
 {
-    for (size_t i = 0; i < submission->part_count; i++)
-        give_up(submission, submission->parts[i].analysis, cause);
+    bool is_excused = live_engine_excuses(submission->engine, cause, NULL);
+    for (size_t i = 0; i < submission->part_count; i++) {
+        const struct part *part = &submission->parts[i];
+        if (is_excused)
+            pace_rewind(&part->analysis->pace, part->first_window);
+        else
+            give_up(submission, part->analysis, cause);
+    }
 }
 
 /* Parts are kept by source and first sample, so that those which overlap are neighbours. */
@@ -182,10 +188,10 @@ static bool reserve(struct submission *submission, spectrad_buffer **buffer, siz
     spectrad_buffer_params params = {.size = sizeof params, .bytes = FIRST_BUFFER_BYTES};
     while (params.bytes < bytes)
         params.bytes *= 2;
-    *buffer = spectrad_buffer_create(submission->engine, &params, error);
+    *buffer = spectrad_buffer_create(submission->engine->context, &params, error);
     if (!*buffer) {
         params.bytes = round_up(MAX(bytes, 1), ALIGNMENT);
-        *buffer = spectrad_buffer_create(submission->engine, &params, error);
+        *buffer = spectrad_buffer_create(submission->engine->context, &params, error);
     }
     return *buffer != NULL;
 }
@@ -207,19 +213,34 @@ static bool lay_out(struct submission *submission, spectrad_error *error)
            reserve(submission, &submission->output, output_used, error);
 }
 
-/* When even one window each is too much, the analysis with the largest has to go. */
-static void make_room(struct submission *submission, spectrad_error *cause)
+/* NULL if the batch could be smaller. */
+static const struct part *largest_single_window(const struct submission *submission)
 {
     const struct part *largest = &submission->parts[0];
     for (size_t i = 0; i < submission->part_count; i++) {
         const struct part *part = &submission->parts[i];
         if (part->windows > 1)
-            return;
+            return NULL;
         if (input_bytes(part) + output_bytes(part) > input_bytes(largest) + output_bytes(largest))
             largest = part;
     }
-    fail_within(cause, "this analysis does not fit in compute.memory or the device");
-    give_up(submission, largest->analysis, cause);
+    return largest;
+}
+
+/* When even one window each is too much, the context or the analysis with the largest has to go. */
+static void make_room(struct submission *submission, spectrad_error *cause)
+{
+    const struct part *largest = largest_single_window(submission);
+    if (cause->code == SPECTRAD_ERROR_DEVICE_LOST) {
+        lose_batch(submission, cause);
+    } else if (!largest && cause->code == SPECTRAD_ERROR_DEVICE_MEMORY) {
+        recovery_count_fault(&submission->engine->recovery, cause);
+        log_throttled(&submission->complaints, LOG_LEVEL_WARNING,
+                      "streams: %s; trying smaller batches", cause->message);
+    } else if (largest && !live_engine_excuses(submission->engine, cause, largest->analysis)) {
+        fail_within(cause, "this analysis does not fit in compute.memory or the device");
+        give_up(submission, largest->analysis, cause);
+    }
 }
 
 /* False if a live input has overwritten some of the samples. */
@@ -258,7 +279,8 @@ static bool add_to_batch(struct submission *submission, struct part *part)
     };
     spectrad_error error;
     if (!spectrad_batch_add_stft(submission->batch, &work, &part->frames, &error)) {
-        give_up(submission, analysis, &error);
+        if (!live_engine_excuses(submission->engine, &error, analysis))
+            give_up(submission, analysis, &error);
         return false;
     }
     part->is_added = true;
@@ -302,7 +324,7 @@ static enum submit_result try_submit(struct submission *submission)
         return SUBMIT_NOTHING;
     submission->submitted_ns = monotonic_ns();
     if (!spectrad_batch_submit(submission->batch, &error)) {
-        give_up_all(submission, &error);
+        lose_batch(submission, &error);
         return SUBMIT_NOTHING;
     }
     return SUBMIT_IN_FLIGHT;
@@ -345,6 +367,9 @@ static void publish(struct submission *submission, int64_t now_ns)
         struct analysis *analysis = part->analysis;
         if (!part->is_added || analysis->state == ANALYSIS_FAILED)
             continue;
+        if (part->first_window >= analysis->pace.next)
+            continue; /* it was wound back for another batch, and will be computed again */
+        analysis->has_run = true;
         spectrad_error error;
         if (!frame_log_append(analysis->log, part->first_window / analysis->grid.group,
                               part->frames, output + part->output_offset, now_ns, &error))
@@ -368,7 +393,7 @@ bool submission_collect(struct submission *submission, int64_t timeout_ns, int64
     } else if (error.code == SPECTRAD_ERROR_TIMEOUT) {
         return false;
     } else {
-        give_up_all(submission, &error);
+        lose_batch(submission, &error);
     }
     release_parts(submission);
     return true;

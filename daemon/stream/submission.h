@@ -1,15 +1,16 @@
 /* One batch on its way through the engine: packing windows into it, and handing out its frames.
- * It belongs to the analysis thread. An analysis that cannot be served is failed in the registry.
- */
+ * It belongs to the analysis thread. An analysis that cannot be served is failed in the registry,
+ * unless the device is to blame: then it is wound back, to go on in the next context. */
 #pragma once
 
 #include "audio/copier.h"
-#include "stream/registry.h"
+#include "stream/live_engine.h"
 
 struct submission;
 
-struct submission *submission_create(struct registry *registry, spectrad_context *engine,
-                                     struct copier *copier, spectrad_error *error);
+/* It must be destroyed before the engine's present context. */
+struct submission *submission_create(struct live_engine *engine, struct copier *copier,
+                                     spectrad_error *error);
 void submission_destroy(struct submission **submission);
 
 /* Gives the memory of an empty submission back. It is taken again when needed. */

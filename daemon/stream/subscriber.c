@@ -161,9 +161,6 @@ static bool begin_change(struct subscriber *subscriber, spectrad_error *error)
 {
     struct hub *hub = subscriber->hub;
     const struct choice *next = &subscriber->next;
-    if (spectrad_context_is_lost(hub->params.engine))
-        return fail(error, SPECTRAD_ERROR_DEVICE_LOST,
-                    "the compute device was lost, and the server has to be restarted");
     sharing_set_leaving(subscriber->current.feed, true);
     subscriber->stage = CHANGE_PLANNING;
     if (hub->sources[next->index].has_format)
@@ -216,7 +213,7 @@ static void await_plan(struct subscriber *subscriber)
             post(subscriber, message_error(new->analysis->failure.message));
         abandon_change(subscriber);
     } else if (state == ANALYSIS_READY || !old_flows || keeps_analysis(subscriber) ||
-               is_superseded(subscriber)) {
+               is_superseded(subscriber) || subscriber->hub->engine.is_away) {
         hand_over(subscriber);
     }
 }

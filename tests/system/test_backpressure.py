@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from harness import Frames, reference, signals, wait_until
+from harness.stream_client import assert_gaps_are_told
 
 RATE = 48000
 MIB = 1 << 20
@@ -21,11 +22,6 @@ def read_with_gaps(client):
             messages.append(message)
     assert_gaps_are_told(messages)
     return messages
-
-
-def assert_gaps_are_told(messages):
-    for before, after in zip(messages, messages[1:]):
-        assert after.sample == before.end_sample + after.dropped * after.step
 
 
 def frames_since_the_last_gap(messages):

@@ -52,6 +52,11 @@ def join(messages):
     return replace(messages[0], values=np.concatenate([each.values for each in messages]))
 
 
+def assert_gaps_are_told(messages):
+    for before, after in zip(messages, messages[1:]):
+        assert after.sample == before.end_sample + after.dropped * after.step
+
+
 def kind_of(message):
     return message["type"] if isinstance(message, dict) else type(message).__name__.lower()
 

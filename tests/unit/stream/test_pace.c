@@ -58,6 +58,34 @@ static void a_jump_lands_on_a_group_and_restarts_it(void **state)
     assert_false(pace.has_jumped);
 }
 
+static void a_rewind_returns_to_the_start_of_the_frame(void **state)
+{
+    (void)state;
+    struct pace pace = pace_of(4);
+    pace_observe(&pace, WINDOW + 11 * HOP, 0);
+    pace_advance(&pace, 10);
+    pace_rewind(&pace, 6);
+    pace_rewind(&pace, 9); /* a later batch fails too */
+    assert_int_equal(pace.next, 4);
+    assert_int_equal(pace.ready, 8);
+    assert_true(pace.has_jumped);
+}
+
+static void a_frame_is_timed_from_when_it_was_whole_even_behind_a_backlog(void **state)
+{
+    (void)state;
+    struct pace pace = pace_of(2);
+    pace_observe(&pace, WINDOW, 100);
+    pace_observe(&pace, WINDOW + 5 * HOP, 200);
+    assert_true(pace_timed_ns(&pace, 1) == PACE_NEVER);
+    assert_int_equal(pace_timed_ns(&pace, 2), 200);
+    pace_advance(&pace, 2);
+
+    pace_observe(&pace, WINDOW + 7 * HOP, 300);
+    assert_true(pace_timed_ns(&pace, 4) == PACE_NEVER);
+    assert_int_equal(pace_timed_ns(&pace, 6), 300);
+}
+
 /* A minute of a live input, on a device that does so many windows a turn, and stalls once. */
 struct trial {
     uint64_t group, windows_a_turn;
@@ -80,7 +108,8 @@ static struct outcome simulate(struct trial trial)
         outcome.longest_backlog = MAX(outcome.longest_backlog, pace.ready);
 
         uint64_t before = pace.next;
-        pace_keep_up(&pace, false, now_ns);
+        uint64_t skipped_frames = pace_keep_up(&pace, false, now_ns);
+        assert_int_equal(skipped_frames * trial.group, pace.next - before);
         outcome.skipped += pace.next - before;
         if (pace.next != before)
             assert_true(before % trial.group == 0 && pace.next % trial.group == 0);
@@ -119,6 +148,8 @@ int main(void)
         cmocka_unit_test(a_window_waits_for_batch_wait_from_when_it_was_ready),
         cmocka_unit_test(an_unfinished_group_waits_longer_but_its_end_does_not),
         cmocka_unit_test(a_jump_lands_on_a_group_and_restarts_it),
+        cmocka_unit_test(a_rewind_returns_to_the_start_of_the_frame),
+        cmocka_unit_test(a_frame_is_timed_from_when_it_was_whole_even_behind_a_backlog),
         cmocka_unit_test(a_long_stall_is_caught_up),
         cmocka_unit_test(too_slow_a_device_skips_and_stays_near_the_present),
     };

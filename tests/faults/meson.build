@@ -1,0 +1,7 @@
+shared_module(
+  'vulkan_faults',
+  'vulkan_faults.c',
+  dependencies: [vulkan.partial_dependency(compile_args: true), cc.find_library('dl', required: false)],
+  c_args: '-fvisibility=default',
+  override_options: 'b_sanitize=none',
+)

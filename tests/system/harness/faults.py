@@ -1,0 +1,53 @@
+"""Makes a daemon's Vulkan calls fail, through the library that tests/faults/ builds."""
+
+import ctypes
+import mmap
+import os
+
+from .sandbox import BINARY
+
+LOST, NO_MEMORY, NO_HOST_MEMORY, NO_DEVICE, UNKNOWN = -4, -2, -1, -3, -13  # VkResults
+HANG, DELAY = 2, 0
+ALWAYS = 1 << 30
+
+
+class Rule(ctypes.Structure):
+    _fields_ = [("call", ctypes.c_char * 32)] + [
+        (name, ctypes.c_int32) for name in ("result", "delay_us", "spare", "times", "strikes")]
+
+    def lift(self):
+        self.call = b""  # The daemon may be counting `times` down.
+
+
+class Faults(ctypes.Structure):
+    """Give `env` to a daemon. `devices` and `allocations` count those that it holds."""
+
+    _fields_ = [("rules", Rule * 8)] + [
+        (name, ctypes.c_int32)
+        for name in ("devices", "allocations", "largest_allocation", "hides_software")]
+
+    @classmethod
+    def create(cls, directory):
+        path = directory / "vulkan-faults"
+        path.write_bytes(bytes(ctypes.sizeof(cls)))
+        with open(path, "r+b") as file:
+            faults = cls.from_buffer(mmap.mmap(file.fileno(), 0))
+        folders = [str(BINARY.parent / "tests" / "faults"), os.environ.get("LD_LIBRARY_PATH")]
+        faults.env = {
+            "VULKAN_FAULTS": path,
+            "LD_PRELOAD": "libvulkan_faults.so",  # It could not take a path with a space.
+            "LD_LIBRARY_PATH": ":".join(filter(None, folders)),
+            "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
+            # With this set, `auto` asks Vulkan even where it sees no GPU's device file.
+            "VK_ADD_DRIVER_FILES": os.environ.get("VK_ADD_DRIVER_FILES", ""),
+        }
+        return faults
+
+    def inject(self, call, result, times=1, spare=0, delay_s=0):
+        """Spares some calls, then fails so many. `call` may be "*". Returns the Rule."""
+        rule = next(each for each in self.rules if not each.call or each.times == 0)
+        rule.times = 0
+        rule.result, rule.delay_us, rule.spare, rule.strikes = result, int(delay_s * 1e6), spare, 0
+        rule.call = call.encode()
+        rule.times = times
+        return rule

@@ -1,0 +1,350 @@
+"""A Vulkan device that is lost, full or hung, under streams and under jobs."""
+
+import time
+
+import numpy as np
+import pytest
+
+from harness import reference, signals, wait_until
+from harness.faults import (
+    ALWAYS, DELAY, HANG, LOST, NO_DEVICE, NO_HOST_MEMORY, NO_MEMORY, UNKNOWN,
+)
+from harness.jobs import Jobs, assert_close, decode
+
+RATE = 1000
+SETTINGS = {"analysis.window_size": 256, "analysis.hop": 64}
+SAMPLES = signals.quantize(signals.noise(192 + 64 * 400), "s16")
+GROUPED = {"fps": 2.5, "merge": "mean"}  # Seven windows, so that a fault finds some unfinished.
+ARRAY = signals.noise(64, 3).T.astype(np.float32)
+
+
+def serve(spectrad, faults, backend="vulkan", **settings):
+    faults.hides_software = backend == "auto"
+    settings = {**SETTINGS, "compute.backend": backend, **settings}
+    return spectrad.serve_pipe(RATE, sample_format="s16", settings=settings, env=faults.env)
+
+
+class Listener:
+    """Two clients of a pipe, which must get every frame, whatever happens between the rounds."""
+
+    def __init__(self, daemon):
+        self.daemon, self.windows = daemon, 0
+        self.streams = [
+            (daemon.stream(**options),
+             reference.analyse(SAMPLES, RATE, window_size=256, hop=64, **options), [0])
+            for options in ({}, GROUPED)]
+        daemon.stdin.write(SAMPLES[:192])
+
+    def feed(self):
+        self.daemon.stdin.write(SAMPLES[192 + 64 * self.windows:][:64 * 10])
+        self.windows += 10
+
+    def hear(self):
+        for client, expected, heard in self.streams:
+            frames = client.read_frames(64 * self.windows // expected.step - heard[0])
+            assert (frames.id, frames.sample, frames.dropped) == (1, heard[0] * expected.step, 0)
+            expected.assert_contains(frames)
+            heard[0] += len(frames)
+
+    def round(self):
+        self.feed()
+        self.hear()
+
+
+def health(daemon):
+    response = daemon.get("/healthz")
+    return response.status, response.json().get("compute")
+
+
+def wait_for_health(daemon, status, state=None):
+    wait_until(lambda: health(daemon) == (status, state), f"/healthz to say {status}, {state}")
+
+
+def compute(daemon):
+    described = daemon.status()["compute"]
+    return described["backend"], described["state"]
+
+
+def story(daemon, user="streams"):
+    """The counts of faults by cause and of recoveries by back end, where they are not 0."""
+    names = ("spectrad_compute_faults_total", "spectrad_compute_recoveries_total")
+    return {each.labels.get("cause") or each.labels["backend"]: each.value
+            for each in daemon.metrics().samples
+            if each.name in names and each.labels["user"] == user and each.value}
+
+
+def run_job(daemon):
+    assert_close(Jobs(daemon, "array")("fft", ARRAY), np.fft.fft(ARRAY))
+
+
+def take_device_away(faults):
+    """Returns the rule that keeps it away."""
+    absence = faults.inject("vkCreateDevice", NO_DEVICE, ALWAYS)
+    faults.inject("vkQueueSubmit", LOST)
+    return absence
+
+
+@pytest.mark.parametrize("call, result, cause", [
+    ("vkQueueSubmit", LOST, "lost"),
+    pytest.param("vkWaitForFences", LOST, "lost", marks=pytest.mark.sanitize),
+    ("vkQueueSubmit", NO_MEMORY, "memory"),
+    ("vkWaitForFences", UNKNOWN, "driver"),
+])
+def test_a_failed_batch_is_computed_again_in_a_new_context(spectrad, faults, call, result, cause):
+    daemon = serve(spectrad, faults)
+    listener = Listener(daemon)
+    listener.round()
+
+    faults.inject(call, result)
+    listener.round()
+    listener.round()
+    assert story(daemon) == {cause: 1, "vulkan": 1}
+    assert (health(daemon), compute(daemon)) == ((200, "ready"), ("vulkan", "ready"))
+    assert faults.devices == 1
+    assert f"({call}); rebuilding the context" in daemon.log
+    daemon.wait_for_log("streams: computing with vulkan on .* again")
+
+
+@pytest.mark.parametrize("transform, call, result, cause", [
+    ("auto", "vkAllocateMemory", NO_MEMORY, "memory"),
+    ("auto", "vkCreateComputePipelines", NO_HOST_MEMORY, "driver"),
+    ("vkfft", "vkWaitForFences", LOST, "lost"),
+    ("vkfft", "vkCreateComputePipelines", NO_MEMORY, "memory"),
+])
+def test_a_failed_plan_is_made_again(spectrad, faults, transform, call, result, cause):
+    daemon = serve(spectrad, faults, **{"compute.transform": transform})
+    faults.inject(call, result)
+    client = daemon.stream()
+    daemon.stdin.write(SAMPLES[:1000])
+    daemon.stdin.close()
+    expected = reference.analyse(SAMPLES[:1000], RATE, window_size=256, hop=64)
+    expected.assert_equals(client.read_to_end())
+    assert story(daemon) == {cause: 1, "vulkan": 1}
+
+
+@pytest.mark.sanitize
+def test_clients_outlast_a_device_that_stays_away(spectrad, faults):
+    daemon = serve(spectrad, faults)
+    listener = Listener(daemon)
+    changing = daemon.stream()
+    listener.round()
+
+    absence = take_device_away(faults)
+    began = time.monotonic()
+    listener.feed()
+    wait_until(lambda: absence.strikes >= 4, "four attempts")
+    assert time.monotonic() - began >= 0.25 + 0.5 + 1
+    refusal = daemon.get("/healthz")
+    assert (refusal.status, refusal.headers["Retry-After"]) == (503, "5")
+    assert "device has failed" in refusal.json()["error"]
+    assert compute(daemon) == ("vulkan", "recovering")
+    metrics = daemon.metrics()
+    assert metrics("spectrad_compute_state", user="streams", state="recovering") == 1
+    assert metrics("spectrad_healthy") == metrics("spectrad_compute_memory_bytes") == 0
+    assert faults.devices == faults.allocations == 0
+    assert daemon.log.count("cannot open") == 2
+
+    assert changing.set(unit="psd")["type"] == "format"
+    late = daemon.stream(unit="amplitude")
+    listener.feed()
+    absence.lift()
+    listener.hear()
+    for client, unit in ((changing, "psd"), (late, "amplitude")):
+        expected = reference.analyse(SAMPLES, RATE, window_size=256, hop=64, unit=unit)
+        expected.assert_contains(client.read_frames(10))
+    assert health(daemon) == (200, "ready")
+
+
+def test_a_frame_whose_samples_have_gone_is_counted_as_dropped(spectrad, faults):
+    options = {"hop": 50000, "fps": 0.0004}  # A frame is longer than the ring.
+    step = 2500000
+    samples = signals.quantize(signals.noise(3 * step), "s16")
+    daemon = serve(spectrad, faults)
+    client = daemon.stream(**options)
+    daemon.stdin.write(samples[:2 * step - 100000])
+    first = client.read_frames(1)
+    wait_until(lambda: daemon.status()["compute"]["frames"] == 98, "all but two windows")
+
+    faults.inject("vkQueueSubmit", LOST)
+    daemon.stdin.write(samples[2 * step - 100000:])
+    third = client.read_frames(1)
+    assert (first.sample, third.sample, third.dropped) == (0, 2 * step, 1)
+    reference.analyse(samples, RATE, window_size=256, **options).assert_contains(third)
+    metrics = daemon.metrics()
+    assert metrics("spectrad_skipped_frames_total") == metrics("spectrad_dropped_frames_total") == 1
+
+
+def test_a_live_input_loses_nothing_to_repeated_losses(spectrad, faults):
+    rate, sound = 8000, signals.noise(6400)
+    path = signals.write_wav(spectrad.directory / "loop.wav", sound, rate)
+    settings = {**SETTINGS, "compute.backend": "vulkan", "compute.batch_wait": "50ms"}
+    daemon = spectrad.serve(path, settings=settings, env=faults.env)
+    client = daemon.stream()
+    heard = [client.read_frames(1)]
+    began = time.monotonic()
+    losses = faults.inject("vkWaitForFences", LOST, times=4)
+    wait_until(lambda: story(daemon) == {"lost": 4, "vulkan": 4}, "four recoveries")
+    assert time.monotonic() - began >= 0.25 + 0.5 + 1
+    assert (losses.strikes, faults.devices) == (4, 1)
+
+    heard.append(client.read_frames((daemon.source()["samples"] - heard[0].sample) // 64))
+    assert (heard[1].sample, heard[1].dropped) == (heard[0].end_sample, 0)
+    looped = np.resize(sound, (heard[1].end_sample + 256, 1))
+    reference.analyse(looped, rate, window_size=256, hop=64).assert_contains(heard[1])
+
+
+@pytest.mark.sanitize
+def test_auto_goes_on_with_the_cpu_and_returns_to_the_gpu(spectrad, faults):
+    daemon = serve(spectrad, faults, "auto")
+    listener = Listener(daemon)
+    listener.round()
+    assert compute(daemon) == ("vulkan", "ready")
+
+    absence = take_device_away(faults)
+    listener.round()
+    run_job(daemon)
+    assert (health(daemon), compute(daemon)) == ((200, "fallback"), ("cpu", "fallback"))
+    assert daemon.metrics()("spectrad_compute_info", backend="cpu") == 1
+    assert story(daemon) == {"lost": 1, "cpu": 1}
+    assert "streams: going on with the CPU back end" in daemon.log
+
+    absence.lift()
+    wait_for_health(daemon, 200, "ready")
+    listener.round()
+    assert compute(daemon) == ("vulkan", "ready")
+    assert story(daemon) == {"lost": 1, "cpu": 1, "vulkan": 1}
+    assert story(daemon, "uploads") == {"driver": 1, "cpu": 1, "vulkan": 1}
+
+
+def test_auto_leaves_a_device_that_is_full(spectrad, faults):
+    daemon = serve(spectrad, faults, "auto")
+    faults.inject("vkAllocateMemory", NO_MEMORY, ALWAYS)
+    Listener(daemon).round()
+    assert compute(daemon) == ("cpu", "fallback")
+    assert story(daemon) == {"memory": 1, "cpu": 1}
+
+
+def test_vulkan_waits_for_a_full_device_and_refuses_only_what_never_fits(spectrad, faults):
+    daemon = serve(spectrad, faults)
+    listener = Listener(daemon)
+    listener.round()
+    shortage = faults.inject("vkAllocateMemory", NO_MEMORY, ALWAYS)
+    newcomer = daemon.stream(window="flattop")
+    daemon.wait_for_log("cannot open .*: the device is out of memory")
+    assert health(daemon) == (503, None)
+    shortage.lift()
+    listener.round()
+    assert len(newcomer.read_frames(10)) == 10
+
+    faults.largest_allocation = 1 << 17
+    before = story(daemon)
+    greedy = daemon.stream(fft_size=65536, hop=256)
+    assert "out of memory" in greedy.expect("error")["error"]
+    assert greedy.expect("closed").code == 1013
+    listener.round()
+    assert story(daemon) == {**before, "memory": before["memory"] + 1}
+
+
+def test_batches_shrink_to_the_memory_that_is_left(spectrad, faults):
+    daemon = serve(spectrad, faults)
+    faults.largest_allocation = 1 << 16
+    client = daemon.stream(hop=8, unit="complex")
+    daemon.stdin.write(SAMPLES[:8000])
+    daemon.stdin.close()
+    expected = reference.analyse(SAMPLES[:8000], RATE, window_size=256, hop=8, unit="complex")
+    expected.assert_equals(client.read_to_end())
+    assert list(story(daemon)) == ["memory"]
+    assert daemon.log.count("trying smaller batches") == 1
+
+
+@pytest.mark.parametrize("reopening", [NO_DEVICE, HANG], ids=["fails", "hangs"])
+def test_sigterm_does_not_wait_for_the_device(spectrad, faults, reopening):
+    daemon = serve(spectrad, faults)
+    absence = faults.inject("vkCreateDevice", reopening, ALWAYS)
+    faults.inject("vkQueueSubmit", LOST)
+    client = daemon.stream()
+    wait_until(lambda: absence.strikes, "an attempt to reopen")
+    daemon.stdin.write(SAMPLES[:100])
+    client.wait_for_state("running")
+    assert health(daemon) == (503, None)
+    daemon.stop(timeout=2)
+
+
+def test_a_hung_device_is_unhealthy_and_an_idle_one_is_not(spectrad, faults):
+    idle = spectrad.serve_pipe(RATE)
+    idle.stream()
+    daemon = serve(spectrad, faults)
+    listener = Listener(daemon)
+    listener.round()
+
+    hang = faults.inject("vkWaitForFences", HANG, ALWAYS)
+    listener.feed()
+    time.sleep(9.5)  # Only spares the asking.
+    wait_for_health(daemon, 503)
+    assert "hangs" in daemon.get("/healthz").json()["error"]
+    assert compute(daemon) == ("vulkan", "stalled")
+    assert health(idle) == (200, "ready")
+
+    hang.lift()
+    listener.hear()
+    wait_for_health(daemon, 200, "ready")
+
+
+@pytest.mark.parametrize("call, result, cause", [
+    pytest.param("vkWaitForFences", LOST, "lost", marks=pytest.mark.sanitize),
+    ("vkAllocateMemory", NO_MEMORY, "memory"),
+])
+def test_a_job_is_run_again_in_a_new_context(spectrad, faults, call, result, cause):
+    daemon = serve(spectrad, faults)
+    faults.inject(call, result, spare=1)
+    run_job(daemon)
+    assert (story(daemon, "uploads"), story(daemon)) == ({cause: 1, "vulkan": 1}, {})
+    assert faults.devices == 2
+    assert f"({call}); rebuilding the context" in daemon.log
+
+
+def test_a_job_that_had_begun_its_answer_starts_afresh(spectrad, faults):
+    daemon = serve(spectrad, faults, **{"compute.memory": "8M"})
+    daemon.stdin.write(SAMPLES)
+    wait_until(lambda: daemon.source()["samples"] == len(SAMPLES), "the samples")
+    path = "/v1/spectrogram?from=0&format=npy"
+    daemon.get(path)
+    waits = faults.inject("vkWaitForFences", DELAY, ALWAYS)
+    whole = daemon.get(path).body
+    waits.lift()
+    assert waits.strikes > 2
+
+    faults.inject("vkWaitForFences", LOST, spare=waits.strikes - 1)
+    again = daemon.get(path)
+    assert (again.status, again.body) == (200, whole)
+    reference.analyse(SAMPLES, RATE, window_size=256, hop=64).assert_equals(decode(whole))
+    assert story(daemon, "history") == {"lost": 1, "vulkan": 1}
+
+
+def test_jobs_are_put_off_while_the_device_is_away(spectrad, faults):
+    daemon = serve(spectrad, faults)
+    run_job(daemon)
+    absence = take_device_away(faults)
+    refusal = Jobs(daemon, "array").post("fft", ARRAY)
+    assert (refusal.status, refusal.headers["Retry-After"]) == (503, "1")
+    assert "device has failed" in refusal.json()["error"]
+    assert health(daemon) == (503, None)
+
+    absence.lift()
+    wait_for_health(daemon, 200, "ready")
+    run_job(daemon)
+    assert story(daemon, "uploads") == {"lost": 1, "vulkan": 1}
+
+
+@pytest.mark.parametrize("backend_name", ["vulkan", "auto"])
+def test_a_job_too_large_for_the_device_costs_one_rebuild(spectrad, faults, backend_name):
+    daemon = serve(spectrad, faults, backend_name)
+    faults.largest_allocation = 1 << 17
+    large = np.tile(ARRAY, (400, 1))
+    for _ in range(2):
+        if backend_name == "auto":
+            assert_close(Jobs(daemon, "array")("fft", large), np.fft.fft(large))
+        else:
+            assert "out of memory" in Jobs(daemon, "array").refusal(503, "fft", large)
+    assert story(daemon, "uploads") == {"memory": 3, "vulkan": 1}
+    assert health(daemon) == (200, "ready")

@@ -59,6 +59,7 @@ def test_status_follows_sources_clients_and_work(spectrad):
     assert status["sources"][1] == {
         "name": "absent", "input": f"file:{spectrad.directory}/absent.wav", "state": "waiting",
         "rate": None, "channels": None, "samples": 0, "overruns": 0, "invalid_samples": 0,
+        "history": None,
     }
 
     clients = [daemon.stream(hop=256), daemon.stream(hop=256)]
@@ -70,6 +71,7 @@ def test_status_follows_sources_clients_and_work(spectrad):
     status = daemon.status()
     assert (status["compute"]["frames"], status["clients"], status["analyses"]) == (20, 2, 1)
     assert 1 <= status["compute"]["submissions"] <= 10
+    assert status["sources"][0].pop("history")["oldest_sample"] == 0
     assert status["sources"][0] == {
         "name": "küche", "input": "pipe:-", "state": "running", "rate": 8000, "channels": 2,
         "samples": 2560, "overruns": 0, "invalid_samples": 1,

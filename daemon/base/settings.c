@@ -65,6 +65,11 @@ bool server_has_token(const struct server_settings *server)
     return !text_is_blank(server->token_path);
 }
 
+bool server_has_tls(const struct server_settings *server)
+{
+    return !text_is_blank(server->tls_cert_path);
+}
+
 bool server_is_open(const struct server_settings *server)
 {
     return server->is_public && !server_has_token(server);
@@ -84,6 +89,18 @@ static bool check_listener(const struct settings_draft *draft, const struct serv
          "anyone",
          server->listen.host);
     return settings_draft_blame(draft, listen, error);
+}
+
+static bool check_tls(const struct settings_draft *draft, const struct server_settings *server,
+                      spectrad_error *error)
+{
+    if (text_is_blank(server->tls_cert_path) == text_is_blank(server->tls_key_path))
+        return true;
+    fail(error, SPECTRAD_ERROR_INVALID,
+         "TLS needs both tls_cert and tls_key; they may name the same file");
+    const char *named = server_has_tls(server) ? "tls_cert" : "tls_key";
+    return settings_draft_blame(draft, draft_section_find(&draft->sections[SECTION_SERVER], named),
+                                error);
 }
 
 static bool check_raw_input(const struct settings *settings, const struct source_settings *source,
@@ -160,6 +177,7 @@ static bool fill_settings(const struct settings_draft *draft, const struct setti
     const struct draft_section *analysis = &draft->sections[SECTION_ANALYSIS];
     settings->analysis = draft_section_overlay_analysis(NULL, analysis, error);
     return settings->analysis && check_listener(draft, &settings->server, error) &&
+           check_tls(draft, &settings->server, error) &&
            load_correction(draft, analysis, settings->correction_path, settings->analysis, error) &&
            check_analysis(draft, analysis, settings->analysis, (struct signal_format){0}, error) &&
            fill_sources(draft, settings, error) && settings_fill_publishers(draft, settings, error);

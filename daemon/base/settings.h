@@ -22,9 +22,11 @@ struct server_settings {
     bool is_public;
     struct text_list hosts;   /* in lower case, with no port */
     struct text_list origins; /* as browsers write them: lower case, no default port, no slash */
+    char *tls_cert_path, *tls_key_path; /* NULL or empty: none */
 };
 
 bool server_has_token(const struct server_settings *server);
+bool server_has_tls(const struct server_settings *server);
 
 /* Whether it serves anyone, and so must keep the sound itself back. */
 bool server_is_open(const struct server_settings *server);

@@ -41,6 +41,10 @@ static const struct option_row server_keys[] = {
      .help = "What this server is called, besides localhost and its addresses"},
     {"origins", &option_origins, SETTING(server.origins), .unset = "none",
      .help = "Other sites whose pages may call this server"},
+    {"tls_cert", &option_file, SETTING(server.tls_cert_path), .unset = "none",
+     .help = "A PEM file with the certificate and its chain, to serve HTTPS", .needs_restart = true},
+    {"tls_key", &option_file, SETTING(server.tls_key_path), .unset = "none",
+     .help = "A PEM file with that certificate's private key", .needs_restart = true},
 };
 
 static const struct option_row compute_keys[] = {

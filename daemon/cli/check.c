@@ -1,19 +1,20 @@
 /* spectrad check. By the time it runs, the settings themselves have been found valid. */
 #include "base/log.h"
 #include "cli/commands.h"
-#include "net/token.h"
+#include "net/credentials.h"
 
 #include <unistd.h>
 
 enum exit_status command_check(const struct invocation *invocation)
 {
     const struct settings *settings = invocation->settings;
-    struct token token;
+    struct credentials credentials = {0};
     spectrad_error error;
-    if (!token_read(&token, &settings->server, &error)) {
+    if (!credentials_renew(&credentials, &settings->server, &error)) {
         log_error("%s", error.message);
         return EXIT_USAGE;
     }
+    credentials_clear(&credentials);
     if (settings->path)
         log_info("%s is valid", settings->path);
     else

@@ -143,7 +143,7 @@ static bool start_server(struct daemon *daemon, spectrad_error *error)
  * so that a second daemon takes no samples from the first, and a file does not play unheard. */
 static bool start(struct daemon *daemon, spectrad_error *error)
 {
-    return listener_open(&daemon->listener, &daemon->settings->server.listen, error) &&
+    return listener_open(&daemon->listener, &daemon->settings->server, error) &&
            open_engine(daemon, error) && start_sources(daemon, error) && start_hub(daemon, error) &&
            start_workers(daemon, error) && start_server(daemon, error);
 }

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "net/query.h"
 
+#include <openssl/ssl.h>
 #include <string.h>
 
 #define MESSAGE_MAX_BYTES 65536
@@ -94,6 +95,10 @@ bool client_open(struct client *client, struct client_list *list, const struct s
 static void pace_reading(struct client *client)
 {
     bool pause = client->subscriber && subscriber_is_congested(client->subscriber);
+    /* Paused in the middle of a TLS record, libwebsockets loops for ever. */
+    const SSL *tls = lws_get_ssl(client->wsi);
+    if (pause && tls && SSL_pending(tls) > 0)
+        return;
     if (pause != client->reading_is_paused)
         lws_rx_flow_control(client->wsi, !pause);
     client->reading_is_paused = pause;

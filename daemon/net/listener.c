@@ -119,17 +119,21 @@ static bool fail_to_listen(const struct listen_address *asked, int cause, spectr
     return fail_within(error, "cannot listen on %s port %u", asked->host, asked->port);
 }
 
-static void write_url(struct listener *listener, const char *host, in_port_t port)
+static void write_url(struct listener *listener, const struct server_settings *settings,
+                      in_port_t port)
 {
+    const char *host = settings->listen.host;
     bool brackets = strchr(host, ':') != NULL;
-    snprintf(listener->url, sizeof listener->url, "http://%s%s%s:%u", brackets ? "[" : "", host,
+    snprintf(listener->url, sizeof listener->url, "%s://%s%s%s:%u",
+             server_has_tls(settings) ? "https" : "http", brackets ? "[" : "", host,
              brackets ? "]" : "", ntohs(port));
 }
 
-bool listener_open(struct listener *listener, const struct listen_address *asked,
+bool listener_open(struct listener *listener, const struct server_settings *settings,
                    spectrad_error *error)
 {
     *listener = (struct listener){0};
+    const struct listen_address *asked = &settings->listen;
     struct address_list list = {0};
     if (!find_addresses(&list, asked->host, error))
         return false;
@@ -149,7 +153,7 @@ bool listener_open(struct listener *listener, const struct listen_address *asked
         listener->fds[listener->count++] = fd;
         port = *port_of(address);
     }
-    write_url(listener, asked->host, port);
+    write_url(listener, settings, port);
     return listener->count > 0 || fail_to_listen(asked, EADDRNOTAVAIL, error);
 }
 

@@ -9,10 +9,10 @@
 struct listener {
     int fds[LISTENER_MAX_SOCKETS]; /* one for each address of the host, all on one port */
     size_t count;
-    char url[288]; /* http://HOST:PORT, with the real port */
+    char url[288]; /* http[s]://HOST:PORT, with the real port */
 };
 
 /* What only other settings can mend is SPECTRAD_ERROR_INVALID. */
-bool listener_open(struct listener *listener, const struct listen_address *asked,
+bool listener_open(struct listener *listener, const struct server_settings *settings,
                    spectrad_error *error);
 void listener_close(struct listener *listener);

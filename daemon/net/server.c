@@ -6,6 +6,7 @@
 #include "net/acceptor.h"
 #include "net/capacity.h"
 #include "net/client.h"
+#include "net/credentials.h"
 #include "net/exchange.h"
 #include "net/websocket.h"
 
@@ -21,7 +22,7 @@
 
 struct server {
     struct service service;
-    struct token token;
+    struct credentials credentials;
     struct lws_context *context;
     struct lws_protocols protocols[2]; /* ours, and the end of the list */
     char protocol_name[SUBPROTOCOL_MAX_BYTES];
@@ -137,6 +138,8 @@ static bool handle_event(struct lws *wsi, enum lws_callback_reasons reason, stru
 static int on_event(struct lws *wsi, enum lws_callback_reasons reason, void *session, void *data,
                     size_t length)
 {
+    if (reason == LWS_CALLBACK_OPENSSL_LOAD_EXTRA_SERVER_VERIFY_CERTS) /* `session` is no session */
+        return tls_configure(session, &server_of(wsi)->credentials.certificate) ? 0 : -1;
     return handle_event(wsi, reason, session, data, length) ? 0 : -1;
 }
 
@@ -150,10 +153,14 @@ static bool start_libwebsockets(struct server *server, spectrad_error *error)
         .rx_buffer_size = RECEIVE_BUFFER_BYTES,
         .tx_packet_size = MAX(PIECE_MAX_BYTES, SENDER_CHUNK_BYTES),
     };
+    uint64_t tls_options =
+        LWS_SERVER_OPTION_DO_SSL_GLOBAL_INIT | LWS_SERVER_OPTION_CREATE_VHOST_SSL_CTX;
+    bool has_tls = server_has_tls(&server->service.settings->server);
     /* fd_limit_per_thread stays unset: with it, finding a descriptor's connection becomes a search
      * through all of them. The acceptor holds the limit instead. */
     const struct lws_context_creation_info info = {
-        .options = LWS_SERVER_OPTION_EXPLICIT_VHOSTS,
+        .options = LWS_SERVER_OPTION_EXPLICIT_VHOSTS | (has_tls ? tls_options : 0),
+        .alpn = "http/1.1", /* browsers would choose HTTP/2, which exchanges do not speak */
         .port = CONTEXT_PORT_NO_LISTEN_SERVER,
         .protocols = server->protocols,
         .user = server,
@@ -258,12 +265,12 @@ struct server *server_create(const struct server_params *params, spectrad_error 
     const struct server_settings *settings = &params->service.settings->server;
     server->descriptors = capacity_claim(params->service.settings);
     server->service = params->service;
-    server->service.token = &server->token;
+    server->service.token = &server->credentials.token;
     server->tend = params->tend;
     server->user = params->user;
     server->exchanges.service = &server->service;
     share_descriptors(server);
-    if (!token_read(&server->token, settings, error) || !start_libwebsockets(server, error) ||
+    if (!credentials_renew(&server->credentials, settings, error) || !start_libwebsockets(server, error) ||
         !watch_descriptors(server, params, error)) {
         server_destroy(&server);
         return NULL;
@@ -274,11 +281,9 @@ struct server *server_create(const struct server_params *params, spectrad_error 
 
 bool server_reload(struct server *server, const struct settings *next, spectrad_error *error)
 {
-    struct token token;
-    if (!token_read(&token, &next->server, error))
+    if (!credentials_renew(&server->credentials, &next->server, error))
         return false;
-    server->token = token;
-    client_list_check_access(&server->clients, &next->server, &token);
+    client_list_check_access(&server->clients, &next->server, &server->credentials.token);
     return true;
 }
 
@@ -334,6 +339,7 @@ void server_destroy(struct server **server)
     set_wakers(*server, NULL);
     if ((*server)->context)
         lws_context_destroy((*server)->context);
+    credentials_clear(&(*server)->credentials);
     free(*server);
     *server = NULL;
 }

@@ -44,7 +44,7 @@ def test_the_defaults(spectrad):
     assert sections(check(spectrad)) == {
         "server": {
             "listen": "127.0.0.1:8420", "token_file": "", "public": "false", "hosts": "",
-            "origins": "",
+            "origins": "", "tls_cert": "", "tls_key": "",
         },
         "compute": {
             "backend": "auto", "device": "auto", "batch_wait": "5ms", "memory": "2G",

@@ -21,7 +21,7 @@ packages_for_test() {
     echo libcmocka-dev vulkan-validationlayers python3-prometheus-client \
         python3-pytest python3-pytest-timeout python3-pytest-xdist \
         python3-numpy python3-scipy python3-pil python3-aiohttp python3-websockets \
-        pulseaudio-utils imagemagick lame curl jq time
+        pulseaudio-utils imagemagick lame curl openssl jq time
     # PulseAudio's server would displace a desktop's PipeWire. Without it, capture tests skip.
     is_installed pipewire-pulse || echo pulseaudio
     if ! have "${CHROMIUM:-chromium}" && ! have chromium-browser && ! have google-chrome; then
@@ -63,7 +63,7 @@ END
 
 needs_for_test() {
     cat <<'END'
-  cmocka, the Vulkan validation layers, PulseAudio, ImageMagick, LAME, curl, jq and GNU time
+  cmocka, the Vulkan validation layers, PulseAudio, ImageMagick, LAME, curl, openssl, jq and GNU time
   Prometheus' promtool
   systemd, man, groff, nginx, ffmpeg and the openssl program
   Chromium, Node.js 18 and npm

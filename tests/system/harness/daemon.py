@@ -22,6 +22,7 @@ class Daemon:
     def __init__(self, command, directory, environment, log_path, config_path):
         self.config_path = config_path
         self.host = self.port = self.url = None
+        self.tls = None  # Set it to an SSLContext, and the clients here speak TLS.
         self._log_path = log_path
         self._clients = []
         self._stopped = False
@@ -49,7 +50,7 @@ class Daemon:
         return wait_until(search, f"{pattern!r} in the log", timeout)
 
     def wait_until_listening(self):
-        match = self.wait_for_log(r"listening on (http://\[?([^\s\]]+)\]?:(\d+))\D")
+        match = self.wait_for_log(r"listening on (https?://\[?([^\s\]]+)\]?:(\d+))\D")
         self.url, self.host, self.port = match[1], match[2], int(match[3])
 
     def write_config(self, text):
@@ -71,7 +72,7 @@ class Daemon:
         return self.log[start:]
 
     def request(self, method, path, headers=None, body=None):
-        return http_client.request(self.host, self.port, method, path, headers, body)
+        return http_client.request(self.host, self.port, method, path, headers, body, self.tls)
 
     def get(self, path, headers=None):
         return self.request("GET", path, headers)
@@ -92,7 +93,8 @@ class Daemon:
 
     def connect(self, query="", headers=None):
         """Opens a stream with the query exactly as given, and reads nothing from it yet."""
-        client = StreamClient(f"{self.url}/v1/stream{'?' if query else ''}{query}", headers)
+        url = f"{self.url}/v1/stream{'?' if query else ''}{query}"
+        client = StreamClient(url, headers, self.tls)
         self._clients.append(client)
         return client
 

@@ -22,9 +22,12 @@ class Response:
         return json.loads(self.text)
 
 
-def request(host, port, method, path, headers=None, body=None):
+def request(host, port, method, path, headers=None, body=None, tls=None):
     """A `Host` among the headers replaces the usual one."""
-    connection = http.client.HTTPConnection(host, port, timeout=PATIENCE_S)
+    if tls:
+        connection = http.client.HTTPSConnection(host, port, timeout=PATIENCE_S, context=tls)
+    else:
+        connection = http.client.HTTPConnection(host, port, timeout=PATIENCE_S)
     try:
         connection.request(method, path, body, headers or {})
         response = connection.getresponse()

@@ -70,13 +70,13 @@ class StreamClient:
     every JSON message so far other than frames.
     """
 
-    def __init__(self, url, headers=None):
+    def __init__(self, url, headers=None, tls=None):
         self.format = self.state = None
         self.texts = []
         self._loop = asyncio.new_event_loop()
         self._session = self._socket = self._receiving = None
         try:
-            self._run(self._connect(url, headers))
+            self._run(self._connect(url, headers, tls))
         except aiohttp.WSServerHandshakeError as error:
             self.close()
             raise UpgradeRefused(error.status) from None
@@ -157,10 +157,10 @@ class StreamClient:
     def _run(self, coroutine):
         return self._loop.run_until_complete(coroutine)
 
-    async def _connect(self, url, headers):
+    async def _connect(self, url, headers, tls):
         self._session = aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=PATIENCE_S))
         self._socket = await self._session.ws_connect(
-            yarl.URL(url, encoded=True), headers=headers, max_msg_size=0,
+            yarl.URL(url, encoded=True), headers=headers, max_msg_size=0, ssl=tls or False,
         )
 
     async def _disconnect(self):

@@ -39,6 +39,8 @@ class Wire:
 
     def __init__(self, daemon):
         self.socket = socket.create_connection((daemon.host, daemon.port), PATIENCE_S)
+        if daemon.tls:
+            self.socket = daemon.tls.wrap_socket(self.socket, server_hostname="localhost")
         self._reader = self.socket.makefile("rb")
 
     def __enter__(self):

@@ -270,8 +270,8 @@ struct server *server_create(const struct server_params *params, spectrad_error 
     server->user = params->user;
     server->exchanges.service = &server->service;
     share_descriptors(server);
-    if (!credentials_renew(&server->credentials, settings, error) || !start_libwebsockets(server, error) ||
-        !watch_descriptors(server, params, error)) {
+    if (!credentials_renew(&server->credentials, settings, error) ||
+        !start_libwebsockets(server, error) || !watch_descriptors(server, params, error)) {
         server_destroy(&server);
         return NULL;
     }

@@ -55,6 +55,7 @@ struct source {
     atomic_bool demo_stands_in;
     atomic_bool is_paced; /* an input that can be held delivers in real time just now */
     _Atomic uint64_t overruns, invalid_samples;
+    _Atomic uint64_t writer_bytes; /* that have been taken from a pipe's present writer */
     _Atomic uint64_t alarm;
     _Atomic uint64_t sleeps_until; /* the sample at which a player wakes by itself; else 0 */
 

@@ -126,6 +126,8 @@ static void serve_fifo(struct source *source, struct pipe_input *input)
 static void pipe_run(struct source *source, void *state)
 {
     struct pipe_input *input = state;
+    /* The source that this one succeeds may have stopped inside a sample. */
+    input->reader.partial_bytes = source->writer_bytes % source->sample_bytes;
     if (!input->is_stdin) {
         serve_fifo(source, input);
         return;

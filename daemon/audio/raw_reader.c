@@ -33,6 +33,7 @@ static void accept_bytes(struct source *source, struct raw_reader *reader, struc
     uint64_t first = ring_end(source->ring);
     if (first != reader->partial_sample) /* a gap has taken the place of the sample's first bytes */
         memset(room.bytes, 0, reader->partial_bytes);
+    source->writer_bytes += byte_count;
     size_t filled_bytes = reader->partial_bytes + byte_count;
     room.count = filled_bytes / source->sample_bytes;
     reader->partial_bytes = filled_bytes % source->sample_bytes;
@@ -60,7 +61,10 @@ enum raw_result raw_read(struct source *source, struct raw_reader *reader, int f
 
 void raw_drop_partial_sample(struct source *source, struct raw_reader *reader)
 {
-    if (reader->partial_bytes > 0 && !source->stopping)
+    if (source->stopping)
+        return;
+    source->writer_bytes = 0;
+    if (reader->partial_bytes > 0)
         log_throttled(&reader->partial_throttle, LOG_LEVEL_WARNING,
                       "source %s: the writer left after %zu of a sample's %zu bytes; check "
                       "channels and sample_format",

@@ -73,10 +73,15 @@ void roster_adopt(const struct roster *roster, const struct roster *before)
     }
 }
 
-void roster_run(const struct roster *roster)
+void roster_run(const struct roster *roster, const struct roster *before)
 {
-    for (size_t i = 0; i < roster->count; i++)
+    for (size_t i = 0; i < roster->count; i++) {
+        if (roster_find(before, roster->sources[i]) != ROSTER_ABSENT)
+            continue;
+        for (size_t j = 0; before && j < before->count; j++)
+            source_succeed(roster->sources[i], before->sources[j]);
         source_run(roster->sources[i]);
+    }
 }
 
 void roster_stop(const struct roster *roster, const struct roster *spared)

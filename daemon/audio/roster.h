@@ -24,7 +24,8 @@ struct roster *roster_open(struct audio_system *audio, const struct settings *se
 /* Fits the sources shared with `before` to the new settings, which can take a while. */
 void roster_adopt(const struct roster *roster, const struct roster *before);
 
-void roster_run(const struct roster *roster);
+/* Runs the sources that it does not share with `before`, which has been stopped or is NULL. */
+void roster_run(const struct roster *roster, const struct roster *before);
 
 /* Stops the sources that `spared`, which may be NULL, does not share. */
 void roster_stop(const struct roster *roster, const struct roster *spared);

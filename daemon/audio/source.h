@@ -56,10 +56,13 @@ void source_stop(struct source *source);
 struct source *source_ref(struct source *source);
 void source_unref(struct source **source);
 
-/* These three are for a reload, on one thread at a time. */
+/* These are for a reload, on one thread at a time. */
 
 /* Whether the input that is open is the one that `settings` ask for. */
 bool source_has_input(const struct source *source, const struct source_settings *settings);
+
+/* Before it runs: lets it go on where a stopped source has left off, if they read the same pipe. */
+void source_succeed(struct source *source, const struct source *stopped);
 
 /* Checks that their history and analysis suit the input, and makes room for their window. */
 bool source_prepare_settings(struct source *source, const struct source_settings *settings,

@@ -36,6 +36,13 @@ bool source_has_input(const struct source *source, const struct source_settings 
     }
 }
 
+void source_succeed(struct source *source, const struct source *stopped)
+{
+    const struct input_address *input = &source->settings.input;
+    if (input->kind == INPUT_PIPE && strcmp(input->text, stopped->settings.input.text) == 0)
+        source->writer_bytes = stopped->writer_bytes;
+}
+
 static bool choose_retention(const struct source *source, const struct source_settings *settings,
                              struct retention *wanted, spectrad_error *error)
 {

@@ -55,7 +55,7 @@ static bool swap_in(struct reloader *reloader, struct roster *roster, spectrad_e
 static void change_inputs(const struct roster *before, const struct roster *after)
 {
     roster_stop(before, after);
-    roster_run(after);
+    roster_run(after, before);
     roster_adopt(after, before);
 }
 

@@ -53,7 +53,7 @@ static bool start_sources(struct daemon *daemon, spectrad_error *error)
         return false;
     daemon->roster = roster_open(daemon->audio, daemon->settings, NULL, error);
     if (daemon->roster)
-        roster_run(daemon->roster);
+        roster_run(daemon->roster, NULL);
     else if (error->code == SPECTRAD_ERROR_UNSUPPORTED || error->code == SPECTRAD_ERROR_LIMIT)
         error->code =
             SPECTRAD_ERROR_INVALID; /* an input of the wrong kind or size was configured */

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from scipy.io import wavfile
 
-from harness import Closed, Frames, reference, signals, wait_until
+from harness import Closed, Frames, processes, reference, signals, wait_until
 from harness.stream_client import join
 
 RATE = 8000
@@ -153,6 +153,35 @@ def test_a_changed_input_starts_again_and_keeps_its_clients(spectrad, kind):
     expected = reference.analyse(SOUND, 16000)
     expected.assert_equals(client.read_frames(len(expected)))
     assert_keeps(daemon, SOUND, 0)
+
+
+def test_a_pipe_that_is_described_anew_stays_in_step_with_its_writer(spectrad):
+    sound = signals.noise(1000, channels=3)
+    daemon = spectrad.serve(config=PIPE)
+    daemon.stdin.write(sound.tobytes()[:1206])  # To the middle of sample 100.
+    wait_until(lambda: daemon.source()["samples"] == 301)
+    daemon.reload(PIPE.replace("main", "array").replace("channels = 1", "channels = 3"))
+    daemon.stdin.write(sound.tobytes()[1206:])
+    wait_until(lambda: daemon.source()["samples"] >= 899)
+    assert np.array_equal(history(daemon)[1][1:], sound[101:])
+
+
+def test_a_command_is_kept_replaced_and_ended(spectrad):
+    def config(seconds, more=""):
+        return PIPE.replace("pipe:-", f"command:sleep {seconds}") + more
+
+    def sleepers():
+        below = processes.descendants(daemon.process.pid)
+        return [pid for pid in below if processes.name(pid) == "sleep"]
+
+    daemon = spectrad.serve(config=config(1000))
+    first = wait_until(sleepers)
+    daemon.reload(config(1000, "hop = 100\nhistory = 1min"))
+    assert sleepers() == first
+    daemon.reload(config(1001))
+    wait_until(lambda: len(sleepers()) == 1 and not processes.is_running(first[0]), "a new command")
+    daemon.reload(DEMO)
+    wait_until(lambda: not processes.descendants(daemon.process.pid), "the command to end")
 
 
 @pytest.mark.sanitize

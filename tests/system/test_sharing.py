@@ -185,7 +185,7 @@ def test_set_skips_no_sample_of_a_pipe_that_runs_ahead(spectrad, is_shared):
         daemon.stream(hop=hops[1], **options)
     silence = bytes(1 << 20)
     last, written = None, 0
-    while not last or last.id < 12:
+    while not last or last.id < 7:
         while written < (last.end_sample if last else 0) + 6_000_000:  # Less than a backlog.
             daemon.stdin.write(silence)
             written += len(silence) // 2

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 from urllib.parse import quote, urlencode
 
-from . import http_client
+from . import http_client, processes
 from .feeder import Feeder
 from .metrics import Metrics
 from .reports import assert_no_reports
@@ -113,7 +113,7 @@ class Daemon:
         return int(status.split("VmHWM:")[1].split()[0]) * 1024
 
     def descriptor_count(self):
-        return len(os.listdir(f"/proc/{self.process.pid}/fd"))
+        return processes.descriptor_count(self.process.pid)
 
     def is_sanitized(self):
         return b"san.so" in Path(f"/proc/{self.process.pid}/maps").read_bytes()

@@ -1,0 +1,188 @@
+"""Runs a daemon on loopback under a memory cap, with clients, jobs, reloads and unplugging.
+
+It goes in equal rounds. After each, the crowd leaves and the daemon is measured, so that the
+measures can be compared.
+"""
+
+import argparse
+import collections
+import resource
+import statistics
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from crowd import COMES_AND_GOES, Crowd
+from harness import Sandbox, processes, signals, sound_server, wait_until
+from witness import Witness
+
+MIB = 1 << 20
+RATE = 48000
+ROUND_S = 30
+UNPLUGGED_S = 3
+RETURN_S = 20  # For a source to run again once its device is back.
+SPAN_MARGIN_S = 0.5  # Sound that was on its way when the plug was pulled is lost too.
+WARM_UP_ROUNDS = 6  # Until the histories are full.
+FLAT_BYTES = 2 * MIB
+
+UNPLUGGED_SOURCES = ["device", "command"]
+LASTING_SOURCES = ["demo", *UNPLUGGED_SOURCES]
+CONFIG = """
+[limits]
+analyses = 256
+[analysis]
+hop = {hop}
+window = {window}
+[source.demo]
+input = demo
+history = {history}
+[source.device]
+input = device:default
+rate = 48000
+history = {history}
+[source.command]
+input = command:parec --raw --device=room.monitor --rate=48000 --channels=1 --latency-msec=50
+rate = 48000
+channels = 1
+history = 30s
+"""
+GUEST = f"[source.{COMES_AND_GOES}]\ninput = {{}}\nhistory = 30s\n"
+USUAL = {"hop": 1024, "window": "hann", "history": "50s"}
+
+# Each round ends on the configuration that it began with. True marks a file with a mistake.
+RELOADS = [
+    (CONFIG.format(**{**USUAL, "hop": 1500}) + GUEST.format("file:sound.wav"), False),
+    (CONFIG.format(**{**USUAL, "history": "70s"}) + GUEST.format("demo"), False),
+    (CONFIG.format(**USUAL) + GUEST.format("file:text.wav"), True),
+    (CONFIG.format(**{**USUAL, "window": "blackman"}) + GUEST.format("demo"), False),
+    (CONFIG.format(**USUAL), False),
+]
+
+Measure = collections.namedtuple("Measure", "resident_bytes descriptors threads processes")
+
+
+class Soak:
+    def __init__(self, sandbox, room, clients, cap_bytes):
+        sound = signals.write_wav(sandbox.directory / "sound.wav", signals.noise(RATE), RATE)
+        (sandbox.directory / "text.wav").write_text("not sound")
+        self.room = room
+        room.start()
+        self.daemon = sandbox.serve(config=CONFIG.format(**USUAL), env=room.env)
+        resource.prlimit(self.daemon.process.pid, resource.RLIMIT_DATA, (cap_bytes, cap_bytes))
+        self.witnesses = [Witness(self.daemon, name) for name in LASTING_SOURCES]
+        for witness in self.witnesses:
+            witness.start()
+        self.wait_for_frames()
+        sources = [*LASTING_SOURCES, COMES_AND_GOES]
+        self.crowd = Crowd(self.daemon.url, clients, sources, sound.read_bytes())
+        self.unplugged_spans = []
+        self.measures = []
+
+    def wait_for_frames(self):
+        now = time.time()
+        wait_until(lambda: all(each.newest_time > now for each in self.witnesses),
+                   "frames of every source", RETURN_S)
+
+    def reload_in_turn(self):
+        for config, is_bad in RELOADS:
+            time.sleep(ROUND_S / (len(RELOADS) + 1))
+            self.daemon.reload(config, fails=is_bad)
+
+    def unplug(self, number):
+        """The sound server dies in one round and freezes in the next, at a shifting moment."""
+        time.sleep(1 + number * 3.7 % (ROUND_S / 2))
+        pull, put_back = [(self.room.kill, self.room.start), (self.room.freeze, self.room.thaw)][
+            number % 2]
+        start = time.time()
+        pull()
+        time.sleep(UNPLUGGED_S)
+        put_back()
+        self.wait_for_frames()
+        self.unplugged_spans.append((start - SPAN_MARGIN_S, time.time()))
+
+    def measure(self):
+        wait_until(lambda: self.daemon.status()["clients"] == len(self.witnesses),
+                   "the crowd to leave")
+        time.sleep(0.5)  # Plans are destroyed and sockets closed a moment later.
+        pid = self.daemon.process.pid
+        threads = len(list(Path(f"/proc/{pid}/task").iterdir()))
+        return Measure(self.daemon.resident_bytes(), self.daemon.descriptor_count(), threads,
+                       1 + len(processes.descendants(pid)))
+
+    def run_round(self):
+        number = len(self.measures)
+        with ThreadPoolExecutor() as threads:
+            chores = [threads.submit(self.reload_in_turn), threads.submit(self.unplug, number)]
+            self.crowd.swarm(ROUND_S)
+        for chore in chores:
+            chore.result()
+        self.measures.append(measure := self.measure())
+        print(f"round {number + 1}: {measure.resident_bytes / MIB:.1f} MiB, "
+              f"{measure.descriptors} descriptors, {measure.threads} threads, "
+              f"{measure.processes} processes, {len(self.stray_gaps())} stray gaps", flush=True)
+
+    def stray_gaps(self):
+        def is_excused(witness, first, end):
+            return witness.source in UNPLUGGED_SOURCES and any(
+                start <= first and end <= stop for start, stop in self.unplugged_spans)
+
+        return [f"{witness.source} lacks {end - first:.3f} s from {time.ctime(first)}"
+                for witness in self.witnesses for first, end in witness.gaps
+                if not is_excused(witness, first, end)]
+
+    def growths(self):
+        """Compares the medians of the first and the last third of the rounds after the warm-up."""
+        settled = self.measures[WARM_UP_ROUNDS:]
+        third = len(settled) // 3
+        if third == 0:
+            print("too short to tell whether anything grows")
+            return []
+        growths = []
+        for name, allowed in zip(Measure._fields, Measure(FLAT_BYTES, 0, 0, 0)):
+            early, late = (statistics.median_low(getattr(each, name) for each in part)
+                           for part in (settled[:third], settled[-third:]))
+            print(f"{name}: {early} early, {late} late")
+            if late - early > allowed:
+                growths.append(f"{name} grew from {early} to {late}")
+        return growths
+
+    def finish(self):
+        """Prints the totals, and returns what went wrong."""
+        rounds = len(self.measures)
+        print(f"{self.crowd.counts['visits']} visits, {self.crowd.counts['jobs']} jobs, "
+              f"{rounds * len(RELOADS)} reloads, {rounds} unpluggings; the daemon took "
+              f"{self.daemon.processor_s():.0f} processor seconds, and at most "
+              f"{self.daemon.peak_resident_bytes() / MIB:.0f} MiB")
+        for witness in self.witnesses:
+            witness.leave()
+            print(f"{witness.source}: {witness.frames} frames in {witness.formats} formats, "
+                  f"{len(witness.gaps)} gaps")
+        lost = [f"{each.source}: {each.failure}" for each in self.witnesses if each.failure]
+        return lost + self.stray_gaps() + self.crowd.failures + self.growths()
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="tools/soak", description=__doc__)
+    parser.add_argument("--minutes", type=float, default=30, help="default: %(default)s")
+    parser.add_argument("--clients", type=int, default=200, help="default: %(default)s")
+    parser.add_argument("--cap", type=int, default=512, metavar="MIB",
+                        help="of the daemon's writable memory; default: %(default)s")
+    options = parser.parse_args()
+    if not sound_server.is_installed():
+        sys.exit("the soak needs pulseaudio, pulseaudio-utils and libasound2-plugins")
+
+    with (tempfile.TemporaryDirectory() as folder, sound_server.SoundServer() as room,
+          Sandbox(Path(folder)) as sandbox):
+        soak = Soak(sandbox, room, options.clients, options.cap * MIB)
+        for _ in range(max(1, round(options.minutes * 60 / ROUND_S))):
+            soak.run_round()
+        faults = soak.finish()
+        print("the end of the daemon's log:")
+    print(*faults[:20], f"FAILED, with {len(faults)} faults" if faults else "passed", sep="\n")
+    return bool(faults)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

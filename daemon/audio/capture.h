@@ -1,52 +1,45 @@
-/* PortAudio, kept at arm's length. Its calls can hang on a frozen device, so one thread of its own
- * makes them all, and the functions here only leave requests for that thread. */
+/* PortAudio, kept at arm's length. It can hang on a frozen device or abort, and it sees a new
+ * device only after a restart that ends all its streams. So each source has a helper process of its
+ * own, which takes the device's name as its argument and writes float samples to its output. */
 #pragma once
 
+#include "audio/helper.h"
 #include "audio/source.h"
 
-/* The thread, and PortAudio with it, start when they are first needed. */
-struct capture_host;
-
-struct capture_host *capture_host_create(spectrad_error *error);
-void capture_host_destroy(struct capture_host **handle); /* after its captures are released */
-
-bool capture_host_list(struct capture_host *host, capture_device_visitor *visit, void *user,
-                       spectrad_error *error);
-
-/* Called on the audio thread with interleaved samples. */
-typedef void capture_sink(void *user, const float *samples, uint64_t count, bool overran);
-
-struct capture_params {
-    const char *device; /* "default", or part of a name */
-    double rate_hz;     /* 0: the device's own */
-    uint32_t channels;  /* 0: the device's own, at most 2 */
-    capture_sink *sink;
-    void *user;
+enum capture_verb {
+    CAPTURE_LIST,    /* answered by a DEVICE each, and then LISTED; or by NO_DEVICES */
+    CAPTURE_OPEN,    /* answered by OPENED, FAILED or NO_DEVICES */
+    CAPTURE_DELIVER, /* after OPENED: the samples from now on, until FINISHED */
 };
 
-enum capture_state {
-    CAPTURE_OPENING,
-    CAPTURE_OPEN,
-    CAPTURE_FAILED,     /* it could not be opened */
-    CAPTURE_NO_DEVICES, /* likewise, and the machine has none at all */
-    CAPTURE_FINISHED,   /* it was open, and has stopped by itself */
+struct capture_request {
+    enum capture_verb verb;
+    uint32_t channels; /* 0: the device's own, at most 2 */
+    double rate_hz;    /* 0: the device's own */
 };
 
-/* One attempt at one device. */
-struct capture;
+enum capture_news {
+    CAPTURE_OPENED,
+    CAPTURE_FAILED,
+    CAPTURE_NO_DEVICES, /* it failed, and the machine has none at all */
+    CAPTURE_OVERRAN,
+    CAPTURE_FINISHED, /* the stream has stopped by itself, and all its samples are written */
+    CAPTURE_DEVICE,
+    CAPTURE_LISTED,
+    CAPTURE_DIED, /* not sent: the helper has gone */
+};
 
-struct capture *capture_request(struct capture_host *host, const struct capture_params *params,
-                                spectrad_error *error);
+struct capture_message {
+    enum capture_news news;
+    struct signal_format format; /* of OPENED and DEVICE */
+    spectrad_error error;        /* of FAILED and NO_DEVICES */
+    char name[256], host_api[64];
+    bool is_default;
+};
 
-/* Once this returns, the sink is not running and is never called again. */
-void capture_release(struct capture **handle);
+/* Starts the helper first, unless it runs already. */
+bool capture_ask(struct helper *helper, const char *device, struct capture_request request,
+                 spectrad_error *error);
 
-enum capture_state capture_state(const struct capture *capture);
-struct signal_format capture_format(const struct capture *capture); /* once it is open */
-const spectrad_error *capture_error(const struct capture *capture); /* once it has failed */
-
-/* When samples last came, on CLOCK_BOOTTIME; 0 if none have. */
-int64_t capture_last_heard_ns(const struct capture *capture);
-
-/* Samples go to the sink from now on; until now they were dropped. */
-void capture_connect(struct capture *capture);
+/* False if there is no message yet. */
+bool capture_receive(const struct helper *helper, struct capture_message *message);

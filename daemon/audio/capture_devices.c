@@ -2,41 +2,14 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/macros.h"
 
 #include <dlfcn.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
-static void ignore_text(const char *text)
-{
-    (void)text;
-}
-
-static void ignore_alsa(const char *file, int line, const char *function, int code,
-                        const char *format, ...)
-{
-    (void)file, (void)line, (void)function, (void)code, (void)format;
-}
-
-/* Probing prints a page of complaints about devices that nobody asked for. The hooks are looked up
- * at run time, because a PortAudio may be built without either library. */
-static void silence_libraries(void)
-{
-    void (*hook_alsa)(__typeof__(ignore_alsa) *) = dlsym(RTLD_DEFAULT, "snd_lib_error_set_handler");
-    if (hook_alsa)
-        hook_alsa(ignore_alsa);
-
-    static const char *const hooks[] = {"jack_set_error_function", "jack_set_info_function",
-                                        "PaUtil_SetDebugPrintFunction"};
-    for (size_t i = 0; i < COUNT_OF(hooks); i++) {
-        void (*hook)(void (*)(const char *)) = dlsym(RTLD_DEFAULT, hooks[i]);
-        if (hook)
-            hook(ignore_text);
-    }
-}
-
-/* PortAudio 19.6 aborts the process on an ALSA configuration that names neither of these. */
+/* PortAudio 19.6 aborts the process on an ALSA configuration that names neither of these. The
+ * functions are looked up at run time, because a PortAudio may be built without ALSA. */
 static bool alsa_would_abort(void)
 {
     int (*load)(void **) = dlsym(RTLD_DEFAULT, "snd_config_update_ref");
@@ -53,7 +26,6 @@ static bool alsa_would_abort(void)
 
 bool capture_devices_scan(spectrad_error *error)
 {
-    silence_libraries();
     if (alsa_would_abort())
         return fail(error, SPECTRAD_ERROR_SYSTEM,
                     "ALSA's configuration has no pcm.default, which PortAudio needs; define it, or "

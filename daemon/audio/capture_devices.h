@@ -1,4 +1,4 @@
-/* PortAudio's list of capture devices. Only for the thread that calls PortAudio. */
+/* PortAudio's list of capture devices. Only for the capture helper. */
 #pragma once
 
 #include "audio/source.h"

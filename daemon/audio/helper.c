@@ -27,7 +27,7 @@ enum { STANDARD_FDS = 3 };
 
 void helper_run_if_named(char **argv)
 {
-    static const struct helper_role *const roles[] = {&keeper_role};
+    static const struct helper_role *const roles[] = {&capture_role, &keeper_role};
     for (size_t i = 0; argv[0] && i < COUNT_OF(roles); i++) {
         if (strcmp(argv[0], roles[i]->name) == 0) {
             prctl(PR_SET_NAME, roles[i]->name);

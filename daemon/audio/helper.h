@@ -16,7 +16,7 @@ struct helper_role {
     int (*run)(char **arguments);
 };
 
-extern const struct helper_role keeper_role;
+extern const struct helper_role capture_role, keeper_role;
 
 /* In a helper, a socket of whole messages to the daemon. It reads its end when the daemon has. */
 #define HELPER_CONTROL_FD 0

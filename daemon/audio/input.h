@@ -59,7 +59,7 @@ struct source {
     _Atomic uint64_t alarm;
     _Atomic uint64_t sleeps_until; /* the sample at which a player wakes by itself; else 0 */
 
-    pthread_mutex_t lock; /* guards the rest; the audio callback never takes it */
+    pthread_mutex_t lock; /* guards the rest */
     struct time_log times;
     struct source_gap gaps[SOURCE_GAPS_KEPT]; /* the newest, in a circle */
     uint64_t gap_count;
@@ -86,13 +86,13 @@ bool source_wait_any(struct source *source, const int *fds, size_t count, int64_
 void source_start_time(struct source *source);
 void source_steer_time(struct source *source, uint64_t sample, double observed_s);
 
-/* Room for 1 to `count` samples. Safe on the audio thread. */
+/* Room for 1 to `count` samples. */
 struct ring_span source_claim(struct source *source, uint64_t count);
 
 /* Room that spares the held samples, after waiting for it; none if the source is stopping. */
 struct ring_span source_claim_unheld(struct source *source);
 
-/* Cleans and publishes the samples of a claim, and rings the alarm. Safe on the audio thread. */
+/* Cleans and publishes the samples of a claim, and rings the alarm. */
 void source_publish(struct source *source, struct ring_span filled);
 
 /* Publishes silence up to sample `end`, as a gap; unless the source is live, only as far as that

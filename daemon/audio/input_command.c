@@ -106,7 +106,7 @@ static void read_samples(struct command_input *input)
         attend(input, input->keeper.output_fd);
         enum raw_result result = raw_read(input->source, &input->reader, input->keeper.output_fd);
         if (result == RAW_READ) {
-            if (live_clock_hear(&input->clock, input->source))
+            if (live_clock_hear(&input->clock, input->source, live_now_ns()))
                 judge_pace(input);
         } else if (result == RAW_EMPTY && is_kept) {
             notice_stall(input);

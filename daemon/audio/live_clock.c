@@ -18,10 +18,10 @@ static void begin_period(struct live_clock *clock)
     clock->current = (struct live_period){.origin_s = INFINITY};
 }
 
-bool live_clock_hear(struct live_clock *clock, const struct source *source)
+bool live_clock_hear(struct live_clock *clock, const struct source *source, int64_t heard_ns)
 {
     double rate_hz = source->format.rate_hz;
-    clock->heard_ns = live_now_ns();
+    clock->heard_ns = heard_ns;
     clock->heard_sample = ring_end(source->ring);
     if (!clock->is_present)
         begin_period(clock);

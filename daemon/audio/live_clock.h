@@ -30,8 +30,9 @@ struct live_clock {
     struct live_period current, last;
 };
 
-/* Call it after publishing samples. True if that completes a period, which is then `last`. */
-bool live_clock_hear(struct live_clock *clock, const struct source *source);
+/* Call it after publishing samples that came at `heard_ns`. True if that completes a period, which
+ * is then `last`. */
+bool live_clock_hear(struct live_clock *clock, const struct source *source, int64_t heard_ns);
 
 /* Bends the source's time towards what the last period showed. */
 void live_clock_steer(const struct live_clock *clock, struct source *source);

@@ -7,6 +7,8 @@ audio_lib = static_library(
   'audio',
   'capture.c',
   'capture_devices.c',
+  'capture_helper.c',
+  'capture_stream.c',
   'copier.c',
   'helper.c',
   'input_command.c',

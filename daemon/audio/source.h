@@ -22,11 +22,11 @@ struct source_status {
     uint64_t invalid_samples; /* NaN or infinite, and stored as 0 */
 };
 
-/* What all sources share: PortAudio, and the descriptor that wakes the analysis. */
+/* What all sources share: the descriptor that wakes the analysis. */
 struct audio_system;
 
 struct audio_system *audio_system_create(spectrad_error *error);
-void audio_system_destroy(struct audio_system **system); /* never waits for a frozen device */
+void audio_system_destroy(struct audio_system **system);
 
 /* An eventfd that is written when a source changes its state or reaches its alarm. */
 int audio_system_wake_fd(const struct audio_system *system);
@@ -39,8 +39,7 @@ struct capture_device {
 };
 
 typedef void capture_device_visitor(const struct capture_device *device, void *user);
-bool audio_system_list_devices(struct audio_system *system, capture_device_visitor *visit,
-                               void *user, spectrad_error *error);
+bool capture_list_devices(capture_device_visitor *visit, void *user, spectrad_error *error);
 
 struct source;
 

@@ -1,19 +1,10 @@
 #include "audio/system.h"
 
-#include "audio/capture.h"
 #include "base/error.h"
 
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
-
-static void free_system(struct audio_system *system)
-{
-    capture_host_destroy(&system->capture_host);
-    if (system->wake_fd >= 0)
-        close(system->wake_fd);
-    free(system);
-}
 
 struct audio_system *audio_system_create(spectrad_error *error)
 {
@@ -24,13 +15,10 @@ struct audio_system *audio_system_create(spectrad_error *error)
     }
     system->references = 1;
     system->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (system->wake_fd < 0)
-        fail_errno(error, SPECTRAD_ERROR_SYSTEM, "cannot make an event descriptor");
-    else
-        system->capture_host = capture_host_create(error);
-    if (system->capture_host)
+    if (system->wake_fd >= 0)
         return system;
-    free_system(system);
+    fail_errno(error, SPECTRAD_ERROR_SYSTEM, "cannot make an event descriptor");
+    free(system);
     return NULL;
 }
 
@@ -42,18 +30,14 @@ struct audio_system *audio_system_ref(struct audio_system *system)
 
 void audio_system_destroy(struct audio_system **system)
 {
-    if (*system && --(*system)->references == 0)
-        free_system(*system);
+    if (*system && --(*system)->references == 0) {
+        close((*system)->wake_fd);
+        free(*system);
+    }
     *system = NULL;
 }
 
 int audio_system_wake_fd(const struct audio_system *system)
 {
     return system->wake_fd;
-}
-
-bool audio_system_list_devices(struct audio_system *system, capture_device_visitor *visit,
-                               void *user, spectrad_error *error)
-{
-    return capture_host_list(system->capture_host, visit, user, error);
 }

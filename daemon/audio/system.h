@@ -8,7 +8,7 @@
 struct audio_system {
     atomic_int references; /* the owner's and each source's, since a stuck input outlives both */
     int wake_fd;
-    struct capture_host *capture_host;
+    atomic_bool has_captured; /* then a device that is not listed may only be busy */
 };
 
 struct audio_system *audio_system_ref(struct audio_system *system);

@@ -1,4 +1,4 @@
-/* The two clocks. Both are safe on the audio thread. */
+/* The two clocks. */
 #pragma once
 
 #include <stdint.h>

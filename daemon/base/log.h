@@ -1,6 +1,5 @@
 /* One line a message on standard error. Control characters are escaped, so users' text cannot
- * forge a line. In systemd's journal, a line has its level as its priority. Any thread but the
- * audio callback may log. */
+ * forge a line. In systemd's journal, a line has its level as its priority. Any thread may log. */
 #pragma once
 
 #include <stdatomic.h>

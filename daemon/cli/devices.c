@@ -29,13 +29,11 @@ static void add_compute_device(const spectrad_device_info *device, void *list)
 static void list_inputs(json_t *list)
 {
     spectrad_error error;
-    struct audio_system *system = audio_system_create(&error);
-    if (!system || !audio_system_list_devices(system, add_input, list, &error))
+    if (!capture_list_devices(add_input, list, &error))
         log_warning("cannot list the audio inputs: %s", error.message);
     else if (json_array_size(list) == 0)
         log_warning("no capture device was found; connect one, or check that this user is in the "
-                    "group \"audio\" (file:, pipe: and demo inputs need none)");
-    audio_system_destroy(&system);
+                    "group \"audio\" (other kinds of input need none)");
 }
 
 static void list_compute_devices(json_t *list)

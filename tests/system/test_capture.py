@@ -1,12 +1,15 @@
 """device: inputs, through PortAudio and ALSA from a private PulseAudio."""
 
 import os
+import resource
+import signal
 import time
 
 import numpy as np
 import pytest
 
-from harness import PATIENCE_S, signals, sound_server, wait_until
+from harness import PATIENCE_S, processes, signals, sound_server, wait_until
+from harness.stream_client import join
 
 RATE = 48000
 SIZE = 2048
@@ -45,6 +48,18 @@ def hear_tones(client, left=0, right=1):
         assert time.monotonic() < deadline, f"{frame.max(axis=1)} dB at {frame.argmax(axis=1)}"
 
 
+def states(client):
+    return [text["state"] for text in client.texts if text["type"] == "source"]
+
+
+def hear_tones_from_now(daemon, client):
+    now = daemon.source(client.format["source"])["samples"]
+    messages = hear_tones(client)
+    while messages[-1].sample < now:
+        messages += hear_tones(client)
+    return messages
+
+
 @pytest.mark.sanitize
 def test_two_devices_hear_the_tones_and_keep_the_time(spectrad, room):
     start_tones(room)
@@ -69,13 +84,11 @@ def test_capture_resumes_after_a_reported_gap(spectrad, room, fault):
     room.kill() if fault == "vanishes" else room.freeze()
     away_from = wait_until(lambda: (s := daemon.source())["state"] == "waiting" and s, "the loss")
     wait_until(lambda: daemon.source()["samples"] > away_from["samples"] + RATE, "the clock")
-    back_time, back_at = time.time(), daemon.source()["samples"]
+    back_time = time.time()
     start_tones(room) if fault == "vanishes" else room.thaw()
-    while messages[-1].sample < back_at:
-        messages += hear_tones(client)
+    messages += hear_tones_from_now(daemon, client)
 
-    states = [text["state"] for text in client.texts if text["type"] == "source"]
-    assert states[-2:] == ["waiting", "running"]
+    assert states(client)[-2:] == ["waiting", "running"]
     for before, after in zip(messages, messages[1:]):
         assert after.sample == before.end_sample + after.dropped * after.step
     assert sum(each.dropped for each in messages) * client.format["step"] > RATE
@@ -84,6 +97,58 @@ def test_capture_resumes_after_a_reported_gap(spectrad, room, fault):
     first, last = messages[0], messages[-1]
     assert last.time - first.time == pytest.approx((last.sample - first.sample) / RATE, rel=2e-3)
     assert back_time - 1 < last.time < time.time() + 1
+
+
+def test_one_devices_faults_do_not_touch_another(spectrad, room):
+    with sound_server.SoundServer() as hall:
+        room.add_device("Hall_Microphone", hall)
+        start_tones(room)
+        settings = {**SETTINGS, "source.hall.input": "device:hall", "source.hall.rate": RATE}
+        daemon = spectrad.serve(settings=settings, config="[source.main]", env=room.env)
+        steady = daemon.stream(backlog="1h", fps=10)
+        messages = hear_tones(steady)
+
+        # Finding a device that was absent at the start takes a new list from PortAudio.
+        daemon.wait_for_log('hall is waiting: no capture device has "hall"')
+        start_tones(hall)
+        visitor = daemon.stream(source="hall", fps=10)
+        hear_tones(visitor)
+        hall.freeze()
+        daemon.wait_for_log("device:hall has frozen")
+        join(messages + hear_tones_from_now(daemon, steady))
+
+        # PortAudio now hangs for the hall, and the room is opened again all the same.
+        room.kill()
+        daemon.wait_for_log("device:default has gone away")
+        start_tones(room)
+        hear_tones_from_now(daemon, steady)
+        assert daemon.source("hall")["state"] == "waiting"
+        hall.thaw()
+        hear_tones_from_now(daemon, visitor)
+
+
+@pytest.mark.sanitize
+def test_a_crash_in_portaudio_or_a_pause_of_the_daemon_is_only_a_gap(spectrad, room):
+    start_tones(room)
+    daemon = spectrad.serve(settings=SETTINGS, env=room.env)
+    client = daemon.stream(backlog="1h", fps=10)
+    hear_tones(client)
+    descriptors = processes.descriptor_count(daemon.process.pid)
+
+    helper, = processes.children(daemon.process.pid)
+    resource.prlimit(helper, resource.RLIMIT_CORE, (0, 0))
+    os.kill(helper, signal.SIGABRT)
+    daemon.wait_for_log(r"captures device:default was ended by signal 6")
+    assert any(each.dropped for each in hear_tones_from_now(daemon, client))
+
+    daemon.process.send_signal(signal.SIGSTOP)
+    time.sleep(1.2)
+    daemon.process.send_signal(signal.SIGCONT)
+    daemon.wait_for_log("has frozen")
+    dropped = sum(each.dropped for each in hear_tones_from_now(daemon, client))
+    assert dropped * client.format["step"] > RATE
+    assert len(processes.children(daemon.process.pid)) == 1
+    wait_until(lambda: processes.descriptor_count(daemon.process.pid) == descriptors, "no leak")
 
 
 @pytest.mark.parametrize("how", ["set", pytest.param("reload", marks=pytest.mark.sanitize)])
@@ -101,21 +166,27 @@ def test_a_new_hop_keeps_the_device_open_and_loses_no_sample(spectrad, room, how
     assert first.step == 300 and first.sample <= last.end_sample < first.sample + 10 * RATE
     assert daemon.source()["history"]["oldest_sample"] == 0
     hear_tones(client)
-    states = [text["state"] for text in client.texts if text["type"] == "source"]
-    assert states[states.index("running"):] == ["running"]
+    assert states(client) in (["running"], ["waiting", "running"])
 
 
-def test_sigterm_does_not_wait_for_a_frozen_device(spectrad, room):
+def test_a_frozen_device_neither_delays_sigterm_nor_outlives_the_daemon(spectrad, room):
     room.start()
     daemon = spectrad.serve(settings=SETTINGS, env=room.env)
     wait_until(lambda: daemon.source()["samples"] > 0, "samples")
     room.freeze()
     daemon.wait_for_log("has frozen")
+    helpers = wait_until(lambda: processes.children(daemon.process.pid), "the next try")
     daemon.stop(timeout=2)
+    assert not any(map(processes.is_running, helpers))
     # Nor does a start, although PortAudio now hangs before it has a list of devices.
     daemon = spectrad.serve(settings=SETTINGS, env=room.env)
     assert daemon.source()["state"] == "waiting"
     daemon.stop(timeout=2)
+
+    daemon = spectrad.serve(settings=SETTINGS, env=room.env)
+    helper, = processes.children(daemon.process.pid)
+    daemon.kill()
+    wait_until(lambda: not processes.is_running(helper), "the helper's end", timeout=20)
 
 
 def test_a_device_that_comes_late_is_found(spectrad, room):

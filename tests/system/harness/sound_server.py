@@ -45,6 +45,12 @@ class SoundServer:
         self.kill()
         self._folder.cleanup()
 
+    def add_device(self, name, other):
+        """Names a device that hears another server, and so can fail by itself."""
+        with open(self.env["ALSA_CONFIG_PATH"], "a") as config:
+            server = other.env["PULSE_SERVER"]
+            config.write(f'pcm.{name} {{ type pulse server "{server}" device room.monitor }}\n')
+
     def start(self):
         modules = [
             f"module-native-protocol-unix socket={self._home}/socket auth-anonymous=1",

@@ -4,7 +4,8 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import REPOSITORY, Sandbox, assert_no_reports  # noqa: E402
+from harness import BINARY, REPOSITORY, Sandbox, assert_no_reports  # noqa: E402
+from harness.broker import Broker, find_program  # noqa: E402
 from harness.faults import Faults  # noqa: E402
 
 # The settings that choose each way of computing a spectrum.
@@ -33,6 +34,17 @@ def module_spectrad(tmp_path_factory):
 def faults(tmp_path):
     """Makes Vulkan fail in a daemon that is given `env=faults.env`."""
     return Faults.create(tmp_path)
+
+
+@pytest.fixture
+def broker(tmp_path):
+    """A Mosquitto of the test's own, not yet started. Name it before `spectrad`, to outlive it."""
+    if not find_program("mosquitto") or not find_program("mosquitto_sub"):
+        pytest.skip("Mosquitto is not installed")
+    if b"libmosquitto.so" not in BINARY.read_bytes():
+        pytest.skip("this build has no MQTT")
+    with Broker(tmp_path) as private:
+        yield private
 
 
 @pytest.fixture(scope="session", params=BACKENDS)

@@ -23,3 +23,9 @@ static inline int64_t unix_ns(void)
 {
     return clock_read_ns(CLOCK_REALTIME);
 }
+
+/* A negative wait has no limit. */
+static inline int64_t shorter_wait(int64_t a_ns, int64_t b_ns)
+{
+    return b_ns < 0 || (a_ns >= 0 && a_ns < b_ns) ? a_ns : b_ns;
+}

@@ -85,6 +85,8 @@ struct broker_list {
     bool uses_tls;
 };
 
+enum { MOST_PUBLISHERS = 1024 };
+
 struct publish_settings {
     char *name; /* in lower case */
     struct broker_list brokers;

@@ -64,14 +64,14 @@ static bool choose_source(const struct filling *filling)
 {
     const struct settings *settings = filling->settings;
     struct publish_settings *publish = filling->publish;
-    const struct source_settings *source =
-        publish->source ? settings_find_source(settings, publish->source) : settings->sources;
+    const char *name = publish->source ? publish->source : settings->sources[0].name;
+    const struct source_settings *source = settings_find_source(settings, name);
     if (!source) {
-        struct nearest_word nearest = {.word = publish->source};
+        struct nearest_word nearest = {.word = name};
         for (size_t i = 0; i < settings->source_count; i++)
             nearest_word_offer(&nearest, settings->sources[i].name);
         fail(filling->error, SPECTRAD_ERROR_INVALID,
-             "there is no source \"%s\"; the nearest is \"%s\"", text_excerpt(publish->source).text,
+             "there is no source \"%s\"; the nearest is \"%s\"", text_excerpt(name).text,
              nearest.best);
         return blame(filling, draft_section_find(filling->section, "source"));
     }
@@ -168,8 +168,7 @@ static bool check_uniqueness(const struct filling *filling)
         const char *key = NULL;
         if (strcmp(other->topic, publish->topic) == 0)
             key = "topic";
-        else if (other->client_id && publish->client_id &&
-                 strcmp(other->client_id, publish->client_id) == 0)
+        else if (publish->client_id && text_equal(other->client_id, publish->client_id))
             key = "client_id";
         if (key && share_a_broker(&other->brokers, &publish->brokers)) {
             fail(filling->error, SPECTRAD_ERROR_INVALID,

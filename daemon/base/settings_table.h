@@ -13,8 +13,6 @@ enum section_id {
     SECTION_KIND_COUNT,
 };
 
-enum { MOST_PUBLISHERS = 1024 };
-
 struct section_kind {
     const char *name;
     struct option_table keys; /* they fill a struct settings, or the struct of one that repeats */

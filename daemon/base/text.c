@@ -88,6 +88,11 @@ const char *text_after_prefix(const char *text, const char *prefix)
     return text;
 }
 
+bool text_equal(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
 bool text_same_word(const char *a, const char *b)
 {
     const char *rest = text_after_prefix(a, b);

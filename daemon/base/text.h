@@ -20,6 +20,9 @@ bool text_has_control(const char *text);
 
 void text_make_lower(char *text);
 
+/* Either may be NULL, which equals only NULL. */
+bool text_equal(const char *a, const char *b);
+
 /* Equality that ignores the case of ASCII letters, whatever the locale. */
 bool text_same_word(const char *a, const char *b);
 

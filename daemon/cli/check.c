@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "cli/commands.h"
 #include "net/credentials.h"
+#include "net/publish/publishers.h"
 
 #include <unistd.h>
 
@@ -10,7 +11,8 @@ enum exit_status command_check(const struct invocation *invocation)
     const struct settings *settings = invocation->settings;
     struct credentials credentials = {0};
     spectrad_error error;
-    if (!credentials_renew(&credentials, &settings->server, &error)) {
+    if (!publishers_check(settings, &error) ||
+        !credentials_renew(&credentials, &settings->server, &error)) {
         log_error("%s", error.message);
         return EXIT_USAGE;
     }

@@ -21,6 +21,7 @@ struct daemon {
     struct worker *workers[LANE_COUNT];
     struct log_throttle job_failures;
     struct response_tally responses;
+    struct publishers *publishers;
     struct server *server;
     struct reloader *reloader;
     struct watchdog watchdog;

@@ -3,6 +3,7 @@
 #include "audio/thread.h"
 #include "base/error.h"
 #include "cli/service_manager.h"
+#include "net/publish/publishers.h"
 
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -31,7 +32,9 @@ static struct roster *prepare(const struct daemon *daemon, spectrad_error *error
 {
     const struct roster *running = daemon->roster;
     const struct settings *settings = settings_reload(daemon->origin, running->settings, error);
-    struct roster *roster = settings ? roster_open(daemon->audio, settings, running, error) : NULL;
+    struct roster *roster = settings && publishers_check(settings, error)
+                                ? roster_open(daemon->audio, settings, running, error)
+                                : NULL;
     settings_unref(&settings);
     return roster;
 }

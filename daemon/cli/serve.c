@@ -10,6 +10,7 @@
 #include "cli/compute.h"
 #include "cli/reload.h"
 #include "cli/service_manager.h"
+#include "net/publish/publishers.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -23,6 +24,7 @@
 /* Of the two seconds that we promise, the rest is for the system to take the process apart. */
 #define STOP_WAIT_MS 1000
 #define PLAN_WAIT_NS (500 * NS_PER_MS)
+#define BROKER_WAIT_NS (300 * NS_PER_MS)
 #define JOB_WAIT_NS (300 * NS_PER_MS)
 #define RELOAD_WAIT_NS (500 * NS_PER_MS)
 
@@ -84,6 +86,7 @@ static bool start_workers(struct daemon *daemon, spectrad_error *error)
     static const struct worker_params lanes[LANE_COUNT] = {
         [LANE_UPLOADS] = {.name = "uploads", .queue_length = UPLOAD_QUEUE_LENGTH},
         [LANE_HISTORY] = {.name = "history", .queue_length = HISTORY_QUEUE_LENGTH},
+        [LANE_SUMMARIES] = {.name = "summaries", .queue_length = MOST_PUBLISHERS},
     };
     struct compute_status compute = hub_status(daemon->hub).compute;
     for (size_t lane = 0; lane < LANE_COUNT; lane++) {
@@ -111,11 +114,15 @@ static int64_t tend(void *user)
 
 static bool start_server(struct daemon *daemon, spectrad_error *error)
 {
+    daemon->publishers = publishers_create(error);
+    if (!daemon->publishers)
+        return false;
     const struct service service = {
         .settings = daemon->settings,
         .hub = daemon->hub,
         .sources = daemon->roster->sources,
         .workers = daemon->workers,
+        .publishers = daemon->publishers,
         .uploads = &daemon->uploads,
         .answers = &daemon->answers,
         .job_failures = &daemon->job_failures,
@@ -143,13 +150,14 @@ static bool start_server(struct daemon *daemon, spectrad_error *error)
  * so that a second daemon takes no samples from the first, and a file does not play unheard. */
 static bool start(struct daemon *daemon, spectrad_error *error)
 {
-    return listener_open(&daemon->listener, &daemon->settings->server, error) &&
+    return publishers_check(daemon->settings, error) &&
+           listener_open(&daemon->listener, &daemon->settings->server, error) &&
            open_engine(daemon, error) && start_sources(daemon, error) && start_hub(daemon, error) &&
            start_workers(daemon, error) && start_server(daemon, error);
 }
 
-/* False if a plan is still compiling, or a job or a reload still runs, so that what it uses had to
- * stay. */
+/* False if a plan is still compiling, or a job, a reload or a courier still runs, so that what it
+ * uses had to stay. */
 static bool tidy_up(struct daemon *daemon)
 {
     bool has_reloader_ended = reloader_stop(&daemon->reloader, RELOAD_WAIT_NS);
@@ -157,6 +165,7 @@ static bool tidy_up(struct daemon *daemon)
     if (!has_reloader_ended)
         return false;
     listener_close(&daemon->listener);
+    bool have_couriers_ended = publishers_destroy(&daemon->publishers, BROKER_WAIT_NS);
     if (daemon->hub && !hub_destroy(&daemon->hub, PLAN_WAIT_NS))
         return false;
     for (size_t lane = 0; lane < LANE_COUNT; lane++)
@@ -168,7 +177,7 @@ static bool tidy_up(struct daemon *daemon)
     audio_system_destroy(&daemon->audio);
     spectrad_context_destroy(&daemon->engine);
     spectrad_budget_destroy(&daemon->budget);
-    return true;
+    return have_couriers_ended;
 }
 
 static void *run_network_thread(void *argument)

@@ -1,5 +1,6 @@
 #include "engine/plan_cache.h"
 
+#include "base/digest.h"
 #include "base/macros.h"
 #include "engine/backend.h"
 
@@ -8,17 +9,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* FNV-1a. It guards against accidents; whoever can write the cache is trusted. */
-static uint64_t digest_more(uint64_t digest, const void *data, size_t bytes)
-{
-    for (size_t i = 0; i < bytes; i++)
-        digest = (digest ^ ((const unsigned char *)data)[i]) * UINT64_C(0x100000001B3);
-    return digest;
-}
-
+/* No stronger one is needed: whoever can write the cache is trusted. */
 uint64_t plan_cache_digest(const void *data, size_t bytes)
 {
-    return digest_more(UINT64_C(0xCBF29CE484222325), data, bytes);
+    return digest_more(DIGEST_START, data, bytes);
 }
 
 struct entry_name {

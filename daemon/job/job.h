@@ -14,6 +14,10 @@ struct job_kind;
 struct source;
 extern const struct job_kind image_jobs, array_jobs, audio_jobs, spectrogram_jobs, spectrum_jobs;
 
+/* The peaks and levels of a spectrum alone, for publishers. It reads a source with no history too.
+ */
+extern const struct job_kind summary_jobs;
+
 struct job_option {
     const char *name, *value;
 };

@@ -58,7 +58,8 @@ static bool fail_span(const struct recording *recording, const char *reason, spe
     return blame_span(recording);
 }
 
-static bool open_source(struct recording *recording, spectrad_error *error)
+static bool open_source(struct recording *recording, const struct span_options *asked,
+                        spectrad_error *error)
 {
     const struct source *source = recording->run->source;
     const struct source_settings *settings =
@@ -67,7 +68,9 @@ static bool open_source(struct recording *recording, spectrad_error *error)
     recording->configured = settings->analysis;
     recording->format = status.format;
     recording->kept = (struct span){status.oldest_sample, status.samples};
-    if (status.oldest_sample < status.samples) {
+    if (asked->reaches_past_history && status.has_format)
+        recording->kept.first = MIN(status.oldest_sample, source_oldest(source));
+    if (recording->kept.first < status.samples) {
         recording->copier = copier_create(copier_usual_helpers(), error);
         return recording->copier != NULL;
     }
@@ -171,7 +174,7 @@ struct recording *recording_open(const struct job_run *run, const struct span_op
     recording->run = run;
     recording->result = result;
     pthread_mutex_init(&recording->lock, NULL);
-    if (run->source ? open_source(recording, error) : open_file(recording, error)) {
+    if (run->source ? open_source(recording, asked, error) : open_file(recording, error)) {
         recording->sample_bytes =
             recording->format.channels * spectrad_sample_bytes(recording->format.sample_format);
         if (cut_span(recording, asked, default_s, error) && take_snapshot(recording, error))

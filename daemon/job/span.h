@@ -18,6 +18,7 @@ struct moment {
 
 struct span_options {
     struct moment from, to;
+    bool reaches_past_history; /* into what the ring keeps for the live analysis; no option */
 };
 
 /* Over a struct span_options, or any struct that begins with one. */

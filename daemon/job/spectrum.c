@@ -182,14 +182,9 @@ static bool read_spectra(struct spectrum_task *task, uint32_t max_peaks, spectra
     return is_done;
 }
 
-static bool answer(struct spectrum_task *task, struct job_result *result, spectrad_error *error)
+static bool answer_spectrum(struct spectrum_task *task, struct job_result *result,
+                            spectrad_error *error)
 {
-    task->answer = (struct spectrum_answer){
-        .spec = &task->spec,
-        .source = recording_name(task->recording),
-        .peaks = json_array(),
-        .levels = json_array(),
-    };
     if (task->options->format == SPECTRUM_CSV) {
         result->content_type = "text/csv; charset=utf-8";
         return read_spectra(task, 0, error) &&
@@ -201,13 +196,35 @@ static bool answer(struct spectrum_task *task, struct job_result *result, spectr
            spectrum_answer_write_json(&task->answer, task->run, error);
 }
 
-static bool run_spectrum(const struct job *job, const struct job_run *run,
-                         struct job_result *result, spectrad_error *error)
+static bool answer_summary(struct spectrum_task *task, struct job_result *result,
+                           spectrad_error *error)
 {
-    struct spectrum_task task = {.run = run, .options = job_options(job)};
-    task.recording = recording_open(run, &task.options->span, DEFAULT_SPAN_S, result, error);
-    bool is_done = task.recording && resolve(&task, job, result, error) &&
-                   average_frames(&task, error) && answer(&task, result, error);
+    struct span span = recording_span(task->recording);
+    result->content_type = "application/json";
+    return measure_levels(task, error) &&
+           read_spectra(task, (uint32_t)task->options->peaks, error) &&
+           spectrum_answer_write_summary(
+               &task->answer, span, recording_time(task->recording, span.first), task->run, error);
+}
+
+typedef bool answerer(struct spectrum_task *task, struct job_result *result, spectrad_error *error);
+
+static bool run_task(const struct job *job, const struct spectrum_options *options,
+                     answerer *answer, const struct job_run *run, struct job_result *result,
+                     spectrad_error *error)
+{
+    struct spectrum_task task = {.run = run, .options = options};
+    task.recording = recording_open(run, &options->span, DEFAULT_SPAN_S, result, error);
+    if (!task.recording)
+        return false;
+    task.answer = (struct spectrum_answer){
+        .spec = &task.spec,
+        .source = recording_name(task.recording),
+        .peaks = json_array(),
+        .levels = json_array(),
+    };
+    bool is_done = resolve(&task, job, result, error) && average_frames(&task, error) &&
+                   answer(&task, result, error);
     json_decref(task.answer.peaks);
     json_decref(task.answer.levels);
     free(task.answer.values);
@@ -215,6 +232,20 @@ static bool run_spectrum(const struct job *job, const struct job_run *run,
     analysis_spec_clear(&task.spec);
     recording_close(&task.recording);
     return is_done;
+}
+
+static bool run_spectrum(const struct job *job, const struct job_run *run,
+                         struct job_result *result, spectrad_error *error)
+{
+    return run_task(job, job_options(job), answer_spectrum, run, result, error);
+}
+
+static bool run_summary(const struct job *job, const struct job_run *run, struct job_result *result,
+                        spectrad_error *error)
+{
+    struct spectrum_options options = *(const struct spectrum_options *)job_options(job);
+    options.span.reaches_past_history = true;
+    return run_task(job, &options, answer_summary, run, result, error);
 }
 
 static const char *const format_words[] = {"json", "csv", NULL};
@@ -241,4 +272,14 @@ const struct job_kind spectrum_jobs = {
     .options_size = sizeof(struct spectrum_options),
     .takes_analysis = true,
     .run = run_spectrum,
+};
+
+const struct job_kind summary_jobs = {
+    .name = "summary",
+    .operations = &operation,
+    .operation_count = 1,
+    .common = &span_table,
+    .options_size = sizeof(struct spectrum_options),
+    .takes_analysis = true,
+    .run = run_summary,
 };

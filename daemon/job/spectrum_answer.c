@@ -68,6 +68,21 @@ bool spectrum_answer_write_json(const struct spectrum_answer *answer, const stru
     return go_on_writing(run, error);
 }
 
+bool spectrum_answer_write_summary(const struct spectrum_answer *answer, struct span span,
+                                   double time_s, const struct job_run *run, spectrad_error *error)
+{
+    double seconds = (double)(span.end - span.first) / answer->spec->signal.rate_hz;
+    json_t *object = json_pack("{ss so sI sf so sO sO}", "type", "summary", "source",
+                               json_from_text(answer->source), "sample", (json_int_t)span.first,
+                               "time", time_s, "seconds", json_from_number(seconds), "levels",
+                               answer->levels, "peaks", answer->peaks);
+    bool is_made =
+        object && (json_dumpf(object, run->output, JSON_COMPACT | JSON_REAL_PRECISION(15)) == 0 ||
+                   ferror(run->output));
+    json_decref(object);
+    return is_made ? go_on_writing(run, error) : fail_memory(error);
+}
+
 bool spectrum_answer_write_csv(const struct spectrum_answer *answer, const struct job_run *run,
                                spectrad_error *error)
 {

@@ -3,6 +3,7 @@
 
 #include "base/analysis_options.h"
 #include "job/job.h"
+#include "job/span.h"
 
 struct spectrum_answer {
     const struct analysis_spec *spec;
@@ -16,3 +17,7 @@ bool spectrum_answer_write_json(const struct spectrum_answer *answer, const stru
                                 spectrad_error *error);
 bool spectrum_answer_write_csv(const struct spectrum_answer *answer, const struct job_run *run,
                                spectrad_error *error);
+
+/* The levels and peaks alone, of a span that begins at the Unix time `time_s`. */
+bool spectrum_answer_write_summary(const struct spectrum_answer *answer, struct span span,
+                                   double time_s, const struct job_run *run, spectrad_error *error);

@@ -10,6 +10,7 @@
 /* Kept from connections, so that a flood cannot stop an input from being opened again. */
 #define RESERVED_FOR_DAEMON (128 + 2 * SPOOL_MAX_FILES)
 #define RESERVED_PER_SOURCE 8
+#define RESERVED_PER_PUBLISHER 6
 
 /* Connections besides the streams. */
 #define SPARE_CONNECTIONS 1024
@@ -28,7 +29,8 @@ static uint64_t set_descriptor_limit(uint64_t wanted)
 
 static uint64_t reserved_descriptors(const struct settings *settings)
 {
-    return RESERVED_FOR_DAEMON + RESERVED_PER_SOURCE * settings->source_count;
+    return RESERVED_FOR_DAEMON + RESERVED_PER_SOURCE * settings->source_count +
+           RESERVED_PER_PUBLISHER * settings->publisher_count;
 }
 
 static uint64_t wanted_descriptors(const struct settings *settings)

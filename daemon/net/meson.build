@@ -2,6 +2,18 @@ libwebsockets = dependency('libwebsockets', version: '>= 4.0')
 openssl = dependency('openssl', version: '>= 1.1.1')
 net_uses = [stream_dep, job_dep, web_dep, libwebsockets, openssl]
 
+mosquitto = dependency('libmosquitto', version: '>= 2.0', required: get_option('mqtt'))
+net_uses += mosquitto
+publish_sources = files(
+  'publish/courier.c',
+  'publish/letter.c',
+  mosquitto.found() ? 'publish/mqtt.c' : 'publish/mqtt_missing.c',
+  'publish/publisher.c',
+  'publish/publishers.c',
+  'publish/relay.c',
+  'publish/summaries.c',
+)
+
 net_lib = static_library(
   'net',
   'acceptor.c',
@@ -26,6 +38,7 @@ net_lib = static_library(
   'token.c',
   'viewer.c',
   'websocket.c',
+  publish_sources,
   dependencies: net_uses,
 )
 net_dep = declare_dependency(link_with: net_lib, dependencies: net_uses)

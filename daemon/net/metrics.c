@@ -3,6 +3,7 @@
 #include "base/macros.h"
 #include "base/metrics.h"
 #include "base/process_metrics.h"
+#include "net/publish/publishers.h"
 #include "net/status.h"
 
 static void write_compute(struct metrics *metrics, const struct service *service,
@@ -212,6 +213,7 @@ void metrics_answer(const struct service *service, const struct request *request
         write_clients(&metrics, &status);
         write_source_states(&metrics, service);
         write_source_counters(&metrics, service);
+        publishers_write_metrics(service->publishers, &metrics);
         write_jobs(&metrics, service);
         write_spools(&metrics, service);
         write_responses(&metrics, service->responses);

@@ -8,6 +8,7 @@
 #include "net/client.h"
 #include "net/credentials.h"
 #include "net/exchange.h"
+#include "net/publish/publishers.h"
 #include "net/websocket.h"
 
 #include <fcntl.h>
@@ -232,6 +233,7 @@ static void wake_loop(void *context)
 static void set_wakers(struct server *server, void (*wake)(void *context))
 {
     hub_set_waker(server->service.hub, wake, server->context);
+    publishers_set_waker(server->service.publishers, wake, server->context);
     for (size_t lane = 0; lane < LANE_COUNT; lane++)
         worker_set_waker(server->service.workers[lane], wake, server->context);
 }
@@ -300,11 +302,6 @@ static bool turn_loop(struct server *server, int64_t wait_ns, spectrad_error *er
            fail(error, SPECTRAD_ERROR_SYSTEM, "libwebsockets' event loop failed");
 }
 
-static int64_t shorter_wait(int64_t a_ns, int64_t b_ns)
-{
-    return a_ns < 0 || b_ns < 0 ? MAX(a_ns, b_ns) : MIN(a_ns, b_ns);
-}
-
 static bool dismiss_clients(struct server *server, spectrad_error *error)
 {
     client_list_dismiss(&server->clients);
@@ -326,6 +323,8 @@ bool server_run(struct server *server, spectrad_error *error)
         wait_ns = shorter_wait(wait_ns, hub_dispatch(server->service.hub, client_has_output));
         wait_ns = shorter_wait(wait_ns, acceptor_tend(&server->acceptor));
         wait_ns = shorter_wait(wait_ns, exchange_list_tend(&server->exchanges));
+        wait_ns =
+            shorter_wait(wait_ns, publishers_tend(server->service.publishers, &server->service));
         if (!turn_loop(server, wait_ns, error))
             return false;
     }

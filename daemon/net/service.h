@@ -6,7 +6,7 @@
 #include "stream/hub.h"
 
 /* Each has a worker and a queue, so that no job waits for one of another lane. */
-enum lane { LANE_UPLOADS, LANE_HISTORY, LANE_COUNT };
+enum lane { LANE_UPLOADS, LANE_HISTORY, LANE_SUMMARIES, LANE_COUNT };
 
 struct response_tally {
     uint64_t by_status[600];
@@ -18,6 +18,7 @@ struct service {
     struct hub *hub;
     struct source *const *sources; /* one for each of the settings' sources */
     struct worker *const *workers; /* one for each lane */
+    struct publishers *publishers;
     struct spool_room *uploads, *answers;
     struct log_throttle *job_failures;
     const struct token *token; /* the server fills this in */

@@ -92,6 +92,11 @@ bool feed_has_frames(struct feed *feed, int64_t now_ns)
     return feed->serial < end;
 }
 
+uint64_t feed_missing_frames(const struct feed *feed)
+{
+    return frame_log_index(feed->analysis->log, feed->serial) - feed->expected_index;
+}
+
 bool feed_has_finished(struct feed *feed, uint64_t samples, int64_t now_ns)
 {
     return settled_index(feed) >= grid_frames(&feed->analysis->grid, samples) &&
@@ -137,6 +142,8 @@ static bool send_binary(struct feed *feed, const struct frames_header *header, p
         .binary = true,
         .first = header != NULL,
         .last = length == remaining,
+        .frames = header ? header->frames : 0,
+        .dropped = header ? header->dropped : 0,
     };
 
     unsigned char saved[BORROWED_BYTES];
@@ -180,6 +187,8 @@ static bool send_json(struct feed *feed, const struct frames_header *header,
         .length = header_bytes + segment.length,
         .first = header != NULL,
         .last = segment.is_last,
+        .frames = header ? header->frames : 0,
+        .dropped = header ? header->dropped : 0,
     };
     return sink(&piece, user);
 }

@@ -50,6 +50,9 @@ uint64_t feed_resume_sample(const struct feed *feed);
 /* Drops the frames that have waited too long. True if others wait. */
 bool feed_has_frames(struct feed *feed, int64_t now_ns);
 
+/* Between the last frame sent and the next. Needs feed_has_frames just before. */
+uint64_t feed_missing_frames(const struct feed *feed);
+
 /* Whether every frame that so many samples make has been sent, dropped or skipped. */
 bool feed_has_finished(struct feed *feed, uint64_t samples, int64_t now_ns);
 

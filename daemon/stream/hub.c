@@ -136,7 +136,8 @@ int64_t hub_dispatch(struct hub *hub, void (*has_output)(void *owner))
     while ((subscriber = TAILQ_FIRST(&hub->touched))) {
         TAILQ_REMOVE(&hub->touched, subscriber, touched_link);
         subscriber->is_touched = false;
-        if (subscriber_update(subscriber, now_ns) && !subscriber->is_announced) {
+        if (subscriber_update(subscriber, now_ns) && subscriber->owner &&
+            !subscriber->is_announced) {
             subscriber->is_announced = true;
             has_output(subscriber->owner);
         }

@@ -63,6 +63,12 @@ struct subscriber;
 struct subscriber *hub_subscribe(struct hub *hub, const char *source,
                                  struct analysis_options *options, void *owner,
                                  spectrad_error *error);
+
+/* The same for the daemon's own publisher, which is no client: it is not counted as one, and never
+ * announced, so look for its output after every dispatch. Its first `id` follows `last_id`. */
+struct subscriber *hub_subscribe_publisher(struct hub *hub, const char *source,
+                                           struct analysis_options *options, uint32_t last_id,
+                                           spectrad_error *error);
 void hub_unsubscribe(struct subscriber **subscriber);
 
 /* Handles a whole text message from the client. A bad one is answered with an `error` message. */
@@ -74,6 +80,9 @@ void subscriber_report(struct subscriber *subscriber, const spectrad_error *erro
 /* True while so many answers wait that the caller should stop reading from this client. */
 bool subscriber_is_congested(const struct subscriber *subscriber);
 
+/* The `dropped` of its next message, as far as that is known yet. */
+uint64_t subscriber_missing_frames(struct subscriber *subscriber);
+
 #define PIECE_HEADROOM 16
 #define PIECE_MAX_BYTES 65536
 
@@ -82,6 +91,7 @@ struct piece {
     unsigned char *bytes; /* the sink may overwrite the PIECE_HEADROOM bytes before these */
     size_t length;
     bool binary, first, last;
+    uint32_t frames, dropped; /* as in the header, in the first piece of frames; else 0 */
 };
 
 typedef bool piece_sink(const struct piece *piece, void *user);

@@ -39,7 +39,7 @@ enum change_stage { CHANGE_NONE, CHANGE_PLANNING, CHANGE_DRAINING };
 
 struct subscriber {
     struct hub *hub;
-    void *owner;
+    void *owner; /* NULL for a publisher */
     LIST_ENTRY(subscriber) link;
     TAILQ_ENTRY(subscriber) touched_link;
     bool is_touched;

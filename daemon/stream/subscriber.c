@@ -105,7 +105,7 @@ static bool is_served_already(const struct subscriber *subscriber, const struct 
 
 static enum attachment next_attachment(const struct subscriber *subscriber)
 {
-    if (subscriber->is_renewing && subscriber->current.feed)
+    if (!subscriber->owner || (subscriber->is_renewing && subscriber->current.feed))
         return ATTACH_UNLIMITED;
     return is_superseded(subscriber) ? ATTACH_FLEETING : ATTACH_USUAL;
 }
@@ -424,13 +424,19 @@ enum send_result subscriber_send(struct subscriber *subscriber, piece_sink *sink
     return subscriber_update(subscriber, now_ns) ? SEND_MORE : SEND_DONE;
 }
 
+uint64_t subscriber_missing_frames(struct subscriber *subscriber)
+{
+    struct feed *feed = subscriber->current.feed;
+    return feed && feed_has_frames(feed, monotonic_ns()) ? feed_missing_frames(feed) : 0;
+}
+
 /* ---- Coming, going and asking ---- */
 
 static bool join(struct subscriber *subscriber, const char *source, spectrad_error *error)
 {
     struct hub *hub = subscriber->hub;
     const struct settings *settings = hub->registry.roster->settings;
-    if (hub->subscriber_count > settings->limits.clients)
+    if (subscriber->owner && hub->subscriber_count > settings->limits.clients)
         return fail(error, SPECTRAD_ERROR_LIMIT,
                     "the server has as many clients as limits.clients allows (%" PRIu64
                     "); try later",
@@ -446,9 +452,9 @@ static bool join(struct subscriber *subscriber, const char *source, spectrad_err
     return true;
 }
 
-struct subscriber *hub_subscribe(struct hub *hub, const char *source,
-                                 struct analysis_options *options, void *owner,
-                                 spectrad_error *error)
+static struct subscriber *subscribe(struct hub *hub, const char *source,
+                                    struct analysis_options *options, void *owner, uint32_t last_id,
+                                    spectrad_error *error)
 {
     struct subscriber *subscriber = calloc(1, sizeof *subscriber);
     if (!subscriber) {
@@ -459,15 +465,30 @@ struct subscriber *hub_subscribe(struct hub *hub, const char *source,
     hub_refresh_sources(hub);
     subscriber->hub = hub;
     subscriber->owner = owner;
+    subscriber->last_id = last_id;
     subscriber->next.options = options;
     subscriber->ending = SEND_DONE;
     message_queue_init(&subscriber->requests);
     message_queue_init(&subscriber->outbox);
     LIST_INSERT_HEAD(&hub->subscribers, subscriber, link);
-    hub->subscriber_count++;
+    hub->subscriber_count += owner != NULL;
     if (!join(subscriber, source, error))
         hub_unsubscribe(&subscriber);
     return subscriber;
+}
+
+struct subscriber *hub_subscribe(struct hub *hub, const char *source,
+                                 struct analysis_options *options, void *owner,
+                                 spectrad_error *error)
+{
+    return subscribe(hub, source, options, owner, 0, error);
+}
+
+struct subscriber *hub_subscribe_publisher(struct hub *hub, const char *source,
+                                           struct analysis_options *options, uint32_t last_id,
+                                           spectrad_error *error)
+{
+    return subscribe(hub, source, options, NULL, last_id, error);
 }
 
 void hub_unsubscribe(struct subscriber **handle)
@@ -483,7 +504,7 @@ void hub_unsubscribe(struct subscriber **handle)
     if (subscriber->is_touched)
         TAILQ_REMOVE(&hub->touched, subscriber, touched_link);
     LIST_REMOVE(subscriber, link);
-    hub->subscriber_count--;
+    hub->subscriber_count -= subscriber->owner != NULL;
     free(subscriber);
     *handle = NULL;
 }

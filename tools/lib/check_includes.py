@@ -28,6 +28,7 @@ HOME_OF_LIBRARY = {
     "vkFFT.h": "daemon/engine/vulkan/",
     "portaudio.h": "daemon/audio/",
     "libwebsockets.h": "daemon/net/",
+    "mosquitto.h": "daemon/net/publish/",
 }
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)')
 

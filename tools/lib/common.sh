@@ -26,8 +26,8 @@ usage() {
 source "$ROOT/tools/lib/packages.sh"
 # shellcheck source=tools/lib/vkfft.sh
 source "$ROOT/tools/lib/vkfft.sh"
-# shellcheck source=tools/lib/promtool.sh
-source "$ROOT/tools/lib/promtool.sh"
+# shellcheck source=tools/lib/servers.sh
+source "$ROOT/tools/lib/servers.sh"
 
 # The distribution's packages serve its own Python, which need not be the first on the PATH.
 if uses_apt; then
@@ -41,7 +41,10 @@ set_up() {
     if uses_apt; then
         install_groups build "$@"
         provide_vkfft
-        if [[ " $* " == *" test "* ]]; then provide_promtool; fi
+        if [[ " $* " == *" test "* ]]; then
+            provide_promtool
+            provide_server mosquitto mosquitto_passwd
+        fi
     elif (($#)) || [[ ! -x $ROOT/build/spectrad ]]; then
         list_needs build "$@"
     fi

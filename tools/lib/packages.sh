@@ -5,7 +5,7 @@ packages_for_build() {
     echo gcc g++ libc6-dev meson ninja-build pkg-config \
         libvulkan-dev glslang-dev glslang-tools spirv-tools mesa-vulkan-drivers \
         portaudio19-dev libasound2-dev libasound2-plugins libsndfile1-dev libmpg123-dev \
-        libwebsockets-dev libssl-dev libjansson-dev libfftw3-dev libsystemd-dev \
+        libwebsockets-dev libssl-dev libjansson-dev libfftw3-dev libsystemd-dev libmosquitto-dev \
         libpng-dev zlib1g-dev libjpeg-dev libexif-dev libstb-dev fonts-dejavu-core
     # Left to itself, apt satisfies PortAudio with JACK 1, and removes JACK 2 and its users for it.
     is_installed libjack0 || echo libjack-jackd2-dev
@@ -21,7 +21,7 @@ packages_for_test() {
     echo libcmocka-dev vulkan-validationlayers python3-prometheus-client \
         python3-pytest python3-pytest-timeout python3-pytest-xdist \
         python3-numpy python3-scipy python3-pil python3-aiohttp python3-websockets \
-        pulseaudio-utils imagemagick lame curl openssl jq time
+        mosquitto-clients pulseaudio-utils imagemagick lame curl openssl jq time
     # PulseAudio's server would displace a desktop's PipeWire. Without it, capture tests skip.
     is_installed pipewire-pulse || echo pulseaudio
     if ! have "${CHROMIUM:-chromium}" && ! have chromium-browser && ! have google-chrome; then
@@ -57,6 +57,7 @@ needs_for_build() {
     OpenSSL, zlib, libjpeg-turbo and libexif
   for figures, stb_truetype and the font DejaVu Sans (-Dfont=PATH if Meson does not find it)
   for systemd's readiness and watchdog, libsystemd with its header
+  for publishing over MQTT, libmosquitto 2 with its header
   for the CPU back end, FFTW in single and double precision, with its header
 END
 }
@@ -66,6 +67,7 @@ needs_for_test() {
   cmocka, the Vulkan validation layers, PulseAudio, ImageMagick, LAME, curl, openssl, jq and GNU time
   Prometheus' promtool
   systemd, man, groff, nginx, ffmpeg and the openssl program
+  Mosquitto 2, with mosquitto_passwd and mosquitto_sub
   Chromium, Node.js 18 and npm
   for Python: pytest, pytest-timeout, pytest-xdist, NumPy, SciPy, Pillow, aiohttp, websockets
     and prometheus-client

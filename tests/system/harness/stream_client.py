@@ -65,14 +65,53 @@ def refuse_constant(name):
     raise AssertionError(f"{name} is not JSON")
 
 
-class StreamClient:
-    """`format` is the latest format message, `state` the source's latest state, and `texts`
-    every JSON message so far other than frames.
+class Decoder:
+    """Reads a stream's messages. `format` is the latest format message, `state` the source's
+    latest state, and `texts` every JSON message so far other than frames.
     """
 
-    def __init__(self, url, headers=None, tls=None):
+    def __init__(self):
         self.format = self.state = None
         self.texts = []
+
+    def decode_text(self, text):
+        message = json.loads(text, parse_constant=refuse_constant)
+        if message["type"] == "frames":
+            assert self.format["encoding"] == "json"
+            values = np.array(message["values"], np.float32)
+            if self.format["unit"] == "complex":
+                values = values.view(np.complex64).squeeze(-1)
+            assert values.shape == self._shape(message["frames"])
+            fields = (message[name] for name in ("id", "sample", "time", "dropped"))
+            return self._frames(*fields, values)
+        self.texts.append(message)
+        if message["type"] == "format":
+            self.format = message
+        elif message["type"] == "source":
+            self.state = message["state"]
+        return message
+
+    def decode_binary(self, data):
+        format_id, frames, sample, unix_time, dropped, reserved = HEADER.unpack_from(data)
+        assert reserved == 0
+        assert self.format, "frames came before a format"
+        dtype = {"u8": "u1", "f32": "<f4"}[self.format["encoding"]]
+        if self.format["unit"] == "complex":
+            dtype = "<c8"
+        values = np.frombuffer(data, dtype, offset=HEADER.size).reshape(self._shape(frames))
+        return self._frames(format_id, sample, unix_time, dropped, values)
+
+    def _shape(self, frames):
+        return (frames, self.format["channels"], self.format["bins"])
+
+    def _frames(self, format_id, sample, unix_time, dropped, values):
+        assert format_id == self.format["id"], "frames of an old id followed a new format"
+        return Frames(format_id, sample, unix_time, dropped, self.format["step"], values)
+
+
+class StreamClient(Decoder):
+    def __init__(self, url, headers=None, tls=None):
+        super().__init__()
         self._loop = asyncio.new_event_loop()
         self._session = self._socket = self._receiving = None
         try:
@@ -112,9 +151,9 @@ class StreamClient:
             raise TimeoutError(f"no message for {timeout:.3g} s; the last: {self.texts[-3:]}")
         message, self._receiving = self._receiving.result(), None
         if message.type == aiohttp.WSMsgType.BINARY:
-            return self._decode_binary(message.data)
+            return self.decode_binary(message.data)
         if message.type == aiohttp.WSMsgType.TEXT:
-            return self._decode_text(message.data)
+            return self.decode_text(message.data)
         is_close = message.type == aiohttp.WSMsgType.CLOSE
         return Closed(message.data if is_close else self._socket.close_code)
 
@@ -172,37 +211,3 @@ class StreamClient:
         if self._session:
             await self._session.close()
         await asyncio.sleep(0)  # Lets the transport close its socket.
-
-    def _decode_text(self, text):
-        message = json.loads(text, parse_constant=refuse_constant)
-        if message["type"] == "frames":
-            assert self.format["encoding"] == "json"
-            values = np.array(message["values"], np.float32)
-            if self.format["unit"] == "complex":
-                values = values.view(np.complex64).squeeze(-1)
-            assert values.shape == self._shape(message["frames"])
-            fields = (message[name] for name in ("id", "sample", "time", "dropped"))
-            return self._frames(*fields, values)
-        self.texts.append(message)
-        if message["type"] == "format":
-            self.format = message
-        elif message["type"] == "source":
-            self.state = message["state"]
-        return message
-
-    def _decode_binary(self, data):
-        format_id, frames, sample, unix_time, dropped, reserved = HEADER.unpack_from(data)
-        assert reserved == 0
-        assert self.format, "frames came before a format"
-        dtype = {"u8": "u1", "f32": "<f4"}[self.format["encoding"]]
-        if self.format["unit"] == "complex":
-            dtype = "<c8"
-        values = np.frombuffer(data, dtype, offset=HEADER.size).reshape(self._shape(frames))
-        return self._frames(format_id, sample, unix_time, dropped, values)
-
-    def _shape(self, frames):
-        return (frames, self.format["channels"], self.format["bins"])
-
-    def _frames(self, format_id, sample, unix_time, dropped, values):
-        assert format_id == self.format["id"], "frames of an old id followed a new format"
-        return Frames(format_id, sample, unix_time, dropped, self.format["step"], values)

@@ -1,0 +1,14 @@
+/* FNV-1a. It guards against accidents, and not against anyone who wants a collision. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define DIGEST_START UINT64_C(0xCBF29CE484222325)
+
+static inline uint64_t digest_more(uint64_t digest, const void *data, size_t bytes)
+{
+    for (size_t i = 0; i < bytes; i++)
+        digest = (digest ^ ((const unsigned char *)data)[i]) * UINT64_C(0x100000001B3);
+    return digest;
+}

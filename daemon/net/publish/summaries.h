@@ -1,0 +1,37 @@
+/* A publisher's summaries. The source's samples are cut into intervals, counted from its first,
+ * and each becomes a job on the worker of LANE_SUMMARIES, one at a time. */
+#pragma once
+
+#include "net/publish/letter.h"
+#include "net/service.h"
+
+/* Starts as all zeros. */
+struct summaries {
+    const struct publish_settings *publish;
+    struct source *source;
+
+    /* In samples, once the source's rate is known. */
+    uint64_t interval, window_size, hop, backlog;
+    uint64_t next_end; /* of the first interval that is not yet ordered */
+    bool is_resolved;
+
+    struct task *task;
+    uint64_t dropped; /* for the owner to take */
+    bool has_warned_of_history;
+    spectrad_error fault; /* the latest, until a summary succeeds; the message may be empty */
+};
+
+/* Both must stay valid until the next call. It keeps its place if the source is the same. */
+void summaries_follow(struct summaries *summaries, const struct publish_settings *publish,
+                      struct source *source);
+void summaries_clear(struct summaries *summaries);
+
+/* The one that has been finished since the last call, or NULL. */
+struct letter *summaries_collect(struct summaries *summaries);
+
+/* Drops those that have waited too long, and orders the next if `is_wanted`. Returns how long it
+ * may be left alone, or -1 if a worker or the source will wake the network thread. */
+int64_t summaries_tend(struct summaries *summaries, const struct service *service, bool is_wanted);
+
+/* Whether so many samples hold one that has not been collected. */
+bool summaries_are_owed(const struct summaries *summaries, uint64_t samples);

@@ -17,6 +17,7 @@ struct daemon {
     struct audio_system *audio;
     struct roster *roster; /* replaced only while the reload thread waits, so that may read it */
     struct hub *hub;
+    struct scribe *scribe;
     struct spool_room uploads, answers;
     struct worker *workers[LANE_COUNT];
     struct log_throttle job_failures;

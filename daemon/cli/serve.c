@@ -82,6 +82,9 @@ static bool start_workers(struct daemon *daemon, spectrad_error *error)
     spool_room_init(&daemon->uploads, "uploads", folder);
     spool_room_init(&daemon->answers, "answers", folder);
     daemon_limit_rooms(daemon);
+    daemon->scribe = daemon->uploads.scribe = daemon->answers.scribe = scribe_create(error);
+    if (!daemon->scribe)
+        return false;
 
     static const struct worker_params lanes[LANE_COUNT] = {
         [LANE_UPLOADS] = {.name = "uploads", .queue_length = UPLOAD_QUEUE_LENGTH},
@@ -171,6 +174,7 @@ static bool tidy_up(struct daemon *daemon)
     for (size_t lane = 0; lane < LANE_COUNT; lane++)
         if (!worker_destroy(&daemon->workers[lane], JOB_WAIT_NS))
             return false;
+    scribe_destroy(&daemon->scribe);
     if (daemon->roster)
         roster_stop(daemon->roster, NULL);
     roster_unref(&daemon->roster);

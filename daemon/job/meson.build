@@ -18,6 +18,7 @@ job_sources = files(
   'spectrogram_csv.c',
   'spectrogram_png.c',
   'spectrum_layout.c',
+  'scribe.c',
   'slots.c',
   'span.c',
   'spectrum.c',

@@ -15,6 +15,7 @@
 
 #define ROOM_MEMORY_BYTES (32 * MIB)
 #define SPOOL_MEMORY_BYTES (4 * MIB)
+#define SMALL_SPOOL_BYTES MIB /* in memory, it need not wait for the disk's backlog */
 #define FIRST_CAPACITY_BYTES (16 * KIB)
 #define WRITER_BUFFER_BYTES (64 * KIB)
 
@@ -27,10 +28,23 @@ struct spool {
     uint64_t size;
     char *memory;
     size_t capacity; /* of `memory` */
-    int fd;          /* -1 while in memory */
+    bool is_on_disk;
+    bool writes_later;
     uint64_t disk_bytes;
     char *writer_buffer;
     spectrad_error failure;
+
+    /* The scribe's, while it has errands for this spool. */
+    int fd; /* -1 until the first write */
+    uint64_t written_bytes;
+    _Atomic int disk_errno;
+    struct errand last_errand;
+};
+
+struct late_write {
+    struct errand errand;
+    struct spool *spool;
+    char data[];
 };
 
 static bool is_in_memory(const char *folder)
@@ -114,16 +128,15 @@ static bool fail_disk(const struct spool_room *room, spectrad_error *error)
         room->contents);
 }
 
-static bool check_disk(const struct spool_room *room, uint64_t bytes, spectrad_error *error)
+/* Sets errno if not. */
+static bool disk_has_room(const struct spool_room *room, uint64_t bytes)
 {
     struct statfs system;
     if (statfs(room->folder, &system) != 0)
-        return fail_disk(room, error);
-    bool has_a_size = system.f_blocks > 0;
-    if (!has_a_size || system.f_bavail * (uint64_t)system.f_bsize >= bytes + DISK_RESERVE_BYTES)
-        return true;
+        return false;
     errno = ENOSPC;
-    return fail_disk(room, error);
+    bool has_a_size = system.f_blocks > 0;
+    return !has_a_size || system.f_bavail * (uint64_t)system.f_bsize >= bytes + DISK_RESERVE_BYTES;
 }
 
 bool spool_room_check(struct spool_room *room, uint64_t bytes, spectrad_error *error)
@@ -132,7 +145,7 @@ bool spool_room_check(struct spool_room *room, uint64_t bytes, spectrad_error *e
         return true;
     if (!quota_has(&room->disk_bytes, bytes) || !quota_has(&room->files, 1))
         return fail_room(room, error);
-    return check_disk(room, bytes, error);
+    return disk_has_room(room, bytes) || fail_disk(room, error);
 }
 
 struct spool *spool_create(struct spool_room *room, spectrad_error *error)
@@ -156,8 +169,9 @@ static void free_memory(struct spool *spool)
 void spool_empty(struct spool *spool)
 {
     free_memory(spool);
-    if (spool->fd >= 0) {
+    if (spool->fd >= 0)
         close(spool->fd);
+    if (spool->is_on_disk) {
         spool->room->files.used--;
         spool->room->disk_bytes.used -= spool->disk_bytes;
     }
@@ -165,12 +179,25 @@ void spool_empty(struct spool *spool)
     *spool = (struct spool){.room = spool->room, .fd = -1};
 }
 
-void spool_destroy(struct spool **spool)
+static void destroy_now(struct errand *errand)
 {
-    if (*spool)
-        spool_empty(*spool);
-    free(*spool);
-    *spool = NULL;
+    struct spool *spool = CONTAINER_OF(errand, struct spool, last_errand);
+    spool_empty(spool);
+    free(spool);
+}
+
+void spool_destroy(struct spool **handle)
+{
+    struct spool *spool = *handle;
+    if (!spool)
+        return;
+    *handle = NULL;
+    spool->last_errand.run = destroy_now;
+    /* Closing a large file waits for the disk too. */
+    if (spool->is_on_disk && spool->room->scribe)
+        scribe_submit(spool->room->scribe, &spool->last_errand);
+    else
+        destroy_now(&spool->last_errand);
 }
 
 static bool grow_memory(struct spool *spool, uint64_t size)
@@ -207,47 +234,86 @@ static int open_nameless_file(const char *folder)
     return fd;
 }
 
-static bool append_to_file(struct spool *spool, const char *data, size_t bytes)
+/* Sets errno if it fails. */
+static bool write_to_file(struct spool *spool, const char *data, size_t bytes)
 {
-    struct spool_room *room = spool->room;
-    uint64_t before = spool->disk_bytes;
-    if (!quota_take(&room->disk_bytes, bytes))
-        return fail_room(room, &spool->failure);
-    spool->disk_bytes += bytes;
-    if (before / DISK_CHECK_BYTES != spool->disk_bytes / DISK_CHECK_BYTES &&
-        !check_disk(room, bytes, &spool->failure))
+    if (spool->fd < 0 && (spool->fd = open_nameless_file(spool->room->folder)) < 0)
+        return false;
+    uint64_t before = spool->written_bytes;
+    spool->written_bytes += bytes;
+    if (before / DISK_CHECK_BYTES != spool->written_bytes / DISK_CHECK_BYTES &&
+        !disk_has_room(spool->room, bytes))
         return false;
     while (bytes > 0) {
         ssize_t written = write(spool->fd, data, bytes);
         if (written < 0)
-            return fail_disk(room, &spool->failure);
+            return false;
         data += written;
         bytes -= (size_t)written;
     }
     return true;
 }
 
+static void write_now(struct spool *spool, const char *data, size_t bytes)
+{
+    if (spool->disk_errno == 0 && !write_to_file(spool, data, bytes))
+        spool->disk_errno = errno;
+}
+
+static void run_late_write(struct errand *errand)
+{
+    struct late_write *late = CONTAINER_OF(errand, struct late_write, errand);
+    write_now(late->spool, late->data, errand->bytes);
+    free(late);
+}
+
+static bool write_later(struct spool *spool, const char *data, size_t bytes)
+{
+    struct late_write *late = malloc(sizeof *late + bytes);
+    if (!late)
+        return fail_memory(&spool->failure);
+    late->errand = (struct errand){.bytes = bytes, .run = run_late_write};
+    late->spool = spool;
+    memcpy(late->data, data, bytes);
+    scribe_submit(spool->room->scribe, &late->errand);
+    return true;
+}
+
+static bool check_writes(const struct spool *spool, spectrad_error *error)
+{
+    errno = spool->disk_errno;
+    return errno == 0 || fail_disk(spool->room, error);
+}
+
+static bool append_to_file(struct spool *spool, const char *data, size_t bytes)
+{
+    if (!quota_take(&spool->room->disk_bytes, bytes))
+        return fail_room(spool->room, &spool->failure);
+    spool->disk_bytes += bytes;
+    if (!spool->writes_later)
+        write_now(spool, data, bytes);
+    else if (!write_later(spool, data, bytes))
+        return false;
+    return check_writes(spool, &spool->failure);
+}
+
 static bool move_to_file(struct spool *spool)
 {
     if (!quota_take(&spool->room->files, 1))
         return fail_room(spool->room, &spool->failure);
-    spool->fd = open_nameless_file(spool->room->folder);
-    if (spool->fd < 0) {
-        spool->room->files.used--;
-        return fail_disk(spool->room, &spool->failure);
-    }
-    bool moved = append_to_file(spool, spool->memory, spool->size);
+    spool->is_on_disk = true;
+    bool moved = spool->size == 0 || append_to_file(spool, spool->memory, spool->size);
     free_memory(spool);
     return moved;
 }
 
 static bool store(struct spool *spool, const void *data, size_t bytes)
 {
-    if (spool->fd < 0 && grow_memory(spool, spool->size + bytes)) {
+    if (!spool->is_on_disk && grow_memory(spool, spool->size + bytes)) {
         memcpy(spool->memory + spool->size, data, bytes);
         return true;
     }
-    return (spool->fd >= 0 || move_to_file(spool)) && append_to_file(spool, data, bytes);
+    return (spool->is_on_disk || move_to_file(spool)) && append_to_file(spool, data, bytes);
 }
 
 bool spool_append(struct spool *spool, const void *data, size_t bytes, spectrad_error *error)
@@ -256,6 +322,18 @@ bool spool_append(struct spool *spool, const void *data, size_t bytes, spectrad_
         return fail(error, spool->failure.code, "%s", spool->failure.message);
     spool->size += bytes;
     return true;
+}
+
+bool spool_append_later(struct spool *spool, const void *data, size_t bytes, spectrad_error *error)
+{
+    spool->writes_later = true;
+    return spool_append(spool, data, bytes, error);
+}
+
+bool spool_is_behind(const struct spool *spool)
+{
+    return (spool->is_on_disk || spool->size > SMALL_SPOOL_BYTES) &&
+           scribe_is_behind(spool->room->scribe);
 }
 
 const spectrad_error *spool_failure(const struct spool *spool)
@@ -275,7 +353,7 @@ uint64_t spool_max_size(const struct spool *spool)
 
 bool spool_read(const struct spool *spool, uint64_t offset, void *data, size_t bytes)
 {
-    if (spool->fd >= 0)
+    if (spool->is_on_disk)
         return pread(spool->fd, data, bytes, (off_t)offset) == (ssize_t)bytes;
     memcpy(data, spool->memory + offset, bytes);
     return true;
@@ -294,8 +372,12 @@ static FILE *open_file_reader(const struct spool *spool)
 
 FILE *spool_open_reader(struct spool *spool, spectrad_error *error)
 {
+    if (spool->is_on_disk && spool->writes_later)
+        scribe_wait(spool->room->scribe);
+    if (!check_writes(spool, error))
+        return NULL;
     FILE *file =
-        spool->fd >= 0 ? open_file_reader(spool) : fmemopen(spool->memory, spool->size, "rb");
+        spool->is_on_disk ? open_file_reader(spool) : fmemopen(spool->memory, spool->size, "rb");
     if (!file)
         fail_errno(error, SPECTRAD_ERROR_SYSTEM, "cannot read back the %s", spool->room->contents);
     return file;

@@ -2,7 +2,7 @@
  * file with no name. A spool belongs to one thread at a time; its room is shared by all. */
 #pragma once
 
-#include "spectrad.h"
+#include "job/scribe.h"
 
 #include <stdatomic.h>
 #include <stdio.h>
@@ -18,6 +18,7 @@ struct spool_quota {
 struct spool_room {
     const char *contents; /* for messages, such as "uploads" */
     const char *folder;
+    struct scribe *scribe; /* closes its files, and writes for spool_append_later; may be NULL */
     struct spool_quota memory_bytes, disk_bytes, files;
 };
 
@@ -43,6 +44,11 @@ void spool_empty(struct spool *spool);
 
 /* A failure is the machine's and may pass: the room or the disk is full. It is final. */
 bool spool_append(struct spool *spool, const void *data, size_t bytes, spectrad_error *error);
+
+/* The same without waiting for the disk, whose failure shows in a later call, or at the latest in
+ * spool_open_reader. The room must have a scribe. Hold off while the spool is behind. */
+bool spool_append_later(struct spool *spool, const void *data, size_t bytes, spectrad_error *error);
+bool spool_is_behind(const struct spool *spool);
 
 /* Why appending failed, or NULL. A FILE cannot tell that to whoever writes to it. */
 const spectrad_error *spool_failure(const struct spool *spool);

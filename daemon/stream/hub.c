@@ -36,6 +36,7 @@ struct hub *hub_create(const struct hub_params *params, struct roster *roster,
     hub->params = *params;
     hub->sharing.registry = &hub->registry;
     TAILQ_INIT(&hub->touched);
+    turns_init(&hub->turns);
     hub_follow(hub, roster);
     if (start(hub, error))
         return hub;
@@ -123,6 +124,16 @@ static void touch_those_changing(struct hub *hub)
     }
 }
 
+static void serve_line(struct hub *hub, void (*has_output)(void *owner))
+{
+    struct turn *turn;
+    while ((turn = turns_call(&hub->turns))) {
+        struct subscriber *subscriber = CONTAINER_OF(turn, struct subscriber, turn);
+        subscriber_update(subscriber, monotonic_ns());
+        has_output(subscriber->owner); /* even with no answer due: it may have stopped reading */
+    }
+}
+
 int64_t hub_dispatch(struct hub *hub, void (*has_output)(void *owner))
 {
     if (atomic_exchange(&hub->registry.has_news, false)) {
@@ -131,6 +142,7 @@ int64_t hub_dispatch(struct hub *hub, void (*has_output)(void *owner))
         if (hub->engine.is_away)
             touch_those_changing(hub);
     }
+    serve_line(hub, has_output);
     int64_t now_ns = monotonic_ns();
     struct subscriber *subscriber;
     while ((subscriber = TAILQ_FIRST(&hub->touched))) {
@@ -142,7 +154,7 @@ int64_t hub_dispatch(struct hub *hub, void (*has_output)(void *owner))
             has_output(subscriber->owner);
         }
     }
-    return -1;
+    return turns_wait_ns(&hub->turns);
 }
 
 bool hub_is_alive(const struct hub *hub)

@@ -4,6 +4,7 @@
 #include "stream/live_engine.h"
 #include "stream/messages.h"
 #include "stream/sharing.h"
+#include "stream/turns.h"
 
 struct hub {
     struct hub_params params;
@@ -18,6 +19,7 @@ struct hub {
     LIST_HEAD(, subscriber) subscribers;
     size_t subscriber_count;
     TAILQ_HEAD(, subscriber) touched; /* to be looked at before the dispatch ends */
+    struct turns turns;
 
     /* Of the roster's sources, as of the latest dispatch or subscription. */
     struct source_status sources[MOST_SOURCES];
@@ -54,6 +56,7 @@ struct subscriber {
     uint32_t last_id;
 
     struct message_queue requests, outbox;
+    struct turn turn; /* for its next request */
     bool has_told_state;
     enum source_state told_state;
     enum send_result ending; /* SEND_DONE while the stream goes on */

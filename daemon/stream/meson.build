@@ -16,6 +16,7 @@ stream_lib = static_library(
   'sharing.c',
   'submission.c',
   'subscriber.c',
+  'turns.c',
   dependencies: audio_dep,
 )
 stream_dep = declare_dependency(link_with: stream_lib, dependencies: audio_dep)

@@ -364,12 +364,15 @@ static void work_through_requests(struct subscriber *subscriber, int64_t now_ns)
         if (subscriber->ending != SEND_DONE || is_outbox_full(subscriber))
             return;
         if (subscriber->is_outdated ||
-            (!current->feed && subscriber->hub->sources[current->index].has_format))
+            (!current->feed && subscriber->hub->sources[current->index].has_format)) {
             renew(subscriber);
-        else if (subscriber->requests.count > 0)
-            take_request(subscriber);
-        else
+            continue;
+        }
+        struct turns *turns = &subscriber->hub->turns;
+        if (subscriber->requests.count == 0 || !turns_begin(turns, &subscriber->turn))
             return;
+        take_request(subscriber);
+        turns_end(turns);
     }
 }
 
@@ -503,6 +506,7 @@ void hub_unsubscribe(struct subscriber **handle)
     message_queue_clear(&subscriber->outbox);
     if (subscriber->is_touched)
         TAILQ_REMOVE(&hub->touched, subscriber, touched_link);
+    turns_leave(&hub->turns, &subscriber->turn);
     LIST_REMOVE(subscriber, link);
     hub->subscriber_count -= subscriber->owner != NULL;
     free(subscriber);

@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "base/macros.h"
 #include "base/text.h"
+#include "net/connection.h"
 #include "net/query.h"
 
 #include <openssl/ssl.h>
@@ -22,6 +23,7 @@ static void begin_closing(struct client *client, enum lws_close_status status)
 {
     hub_unsubscribe(&client->subscriber);
     client->close_status = status;
+    connection_note_progress(client->wsi);
     lws_set_timeout(client->wsi, PENDING_TIMEOUT_USER_OK, CLOSE_TIMEOUT_S);
     lws_callback_on_writable(client->wsi);
 }
@@ -84,6 +86,7 @@ bool client_open(struct client *client, struct client_list *list, const struct s
 {
     *client = (struct client){.wsi = wsi};
     lws_dll2_add_tail(&client->link, &list->members);
+    connection_note_busy(wsi);
     spectrad_error error;
     if (!check_room(list, service->hub, &error) || !subscribe(client, service->hub, &error))
         return refuse(client, &error);
@@ -259,6 +262,7 @@ void client_clear(struct client *client)
         return;
     hub_unsubscribe(&client->subscriber);
     lws_dll2_remove(&client->link);
+    connection_note_progress(client->wsi);
     inbox_clear(&client->inbox);
     free(client->refusal);
     *client = (struct client){0};

@@ -1,5 +1,7 @@
 #include "net/connection.h"
 
+#include "base/clock.h"
+
 #include <linux/tcp.h>
 #include <poll.h>
 #include <sys/epoll.h>
@@ -26,11 +28,30 @@ static uint64_t count_read_bytes(struct lws *wsi)
     return received > 0 ? received - (uint64_t)unread : 0;
 }
 
-void connection_note_end(struct lws *wsi)
+void connection_note_progress(struct lws *wsi)
+{
+    struct connection *connection = lws_get_opaque_user_data(wsi);
+    if (!connection)
+        return;
+    lws_dll2_remove(&connection->idle_link);
+    lws_dll2_add_tail(&connection->idle_link, connection->idle_list);
+    connection->idle_since_ns = monotonic_ns();
+}
+
+void connection_note_busy(struct lws *wsi)
 {
     struct connection *connection = lws_get_opaque_user_data(wsi);
     if (connection)
-        *connection = (struct connection){true, count_read_bytes(wsi)};
+        lws_dll2_remove(&connection->idle_link);
+}
+
+void connection_note_end(struct lws *wsi)
+{
+    struct connection *connection = lws_get_opaque_user_data(wsi);
+    if (!connection)
+        return;
+    connection->has_served = true;
+    connection->read_bytes = count_read_bytes(wsi);
 }
 
 bool connection_is_pipelining(struct lws *wsi)

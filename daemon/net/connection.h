@@ -1,16 +1,26 @@
 /* What libwebsockets cannot tell or do about an HTTP connection: whether a request was pipelined,
- * and to wait without reading. */
+ * how long it has been idle, and to wait without reading. */
 #pragma once
 
 #include "spectrad.h"
 
 #include <libwebsockets.h>
 
-/* Lives as long as the socket. Starts as all zeros. */
+/* Lives as long as the socket. */
 struct connection {
+    struct lws *wsi;
+    struct lws_dll2_owner *idle_list;
+    struct lws_dll2 idle_link;
+    int64_t idle_since_ns;
     bool has_served;     /* a request */
     uint64_t read_bytes; /* from the socket, when the last exchange ended */
 };
+
+/* It has done something useful, and its idle time starts again. */
+void connection_note_progress(struct lws *wsi);
+
+/* It is not idle until its next progress, however quiet: it is a stream, or waits for its job. */
+void connection_note_busy(struct lws *wsi);
 
 /* Call it when an exchange ends. */
 void connection_note_end(struct lws *wsi);

@@ -19,21 +19,24 @@
  * how long it must have been quiet. */
 #define LINGER_NS (2 * NS_PER_S)
 
+#define DISK_POLL_NS NS_PER_MS /* while an upload waits for the disk */
+
 #define NEVER INT64_MAX
 #define MAX_REPEATED_ENDS 1000
 #define EVENTS_PER_TURN 64
-
-static bool pause_reading(struct exchange *exchange, enum pause_end end)
-{
-    exchange->is_paused = connection_pause(exchange->wsi, exchange->list->watch_fd, end, exchange);
-    return exchange->is_paused;
-}
 
 static void resume_reading(struct exchange *exchange)
 {
     if (exchange->is_paused)
         connection_resume(exchange->wsi, exchange->list->watch_fd);
     exchange->is_paused = false;
+}
+
+static bool pause_reading(struct exchange *exchange, enum pause_end end)
+{
+    resume_reading(exchange);
+    exchange->is_paused = connection_pause(exchange->wsi, exchange->list->watch_fd, end, exchange);
+    return exchange->is_paused;
 }
 
 static void abort_exchange(struct exchange *exchange)
@@ -51,6 +54,7 @@ static bool write_more(struct exchange *exchange)
     bool lingers = exchange->sender.left_bytes == 0 && exchange->body_is_coming;
     exchange->deadline_ns = monotonic_ns() + (lingers ? LINGER_NS : CHUNK_TIME_NS);
     exchange->repeated_ends = 0;
+    connection_note_progress(exchange->wsi);
     if (exchange->sender.left_bytes > 0 || exchange->is_last)
         lws_callback_on_writable(exchange->wsi);
     return true;
@@ -78,6 +82,7 @@ static bool start_answering(struct exchange *exchange)
     if (!exchange->order || !order_place(exchange->order, &exchange->response))
         return start_sending(exchange);
     exchange->phase = PHASE_WORKING;
+    connection_note_busy(exchange->wsi);
     exchange->deadline_ns = order_deadline_ns(exchange->order);
     return pause_reading(exchange, PAUSE_UNTIL_HANG_UP);
 }
@@ -131,6 +136,7 @@ bool exchange_begin(struct exchange *exchange, struct exchange_list *list, struc
         .body_is_coming = request.body == BODY_COUNTED || request.body == BODY_CHUNKED,
     };
     lws_dll2_add_tail(&exchange->link, &list->members);
+    connection_note_progress(wsi);
     lws_set_timeout(wsi, NO_PENDING_TIMEOUT, 0); /* it would cut slow jobs and downloads */
     exchange->order = routes_answer(list->service, &request, &exchange->response);
 
@@ -158,6 +164,7 @@ bool exchange_take_body(struct exchange *exchange, const char *data, size_t byte
     bool is_awaited = exchange->order || exchange->phase == PHASE_SENDING;
     if (is_awaited && exchange->unrewarded_bytes >= SENDER_CHUNK_BYTES) {
         exchange->unrewarded_bytes = 0;
+        connection_note_progress(exchange->wsi);
         exchange->deadline_ns = now_ns + CHUNK_TIME_NS;
     }
     if (exchange->phase == PHASE_SENDING)
@@ -233,6 +240,19 @@ static bool tend_unanswered(struct exchange *exchange, int64_t now_ns)
     return start_sending(exchange);
 }
 
+/* Returns whether the body must wait for the disk. That time is not held against the client. */
+static bool wait_for_disk(struct exchange *exchange, int64_t now_ns)
+{
+    if (!exchange->order || !order_is_behind(exchange->order)) {
+        resume_reading(exchange);
+        return false;
+    }
+    if (!exchange->is_paused)
+        pause_reading(exchange, PAUSE_UNTIL_HANG_UP);
+    exchange->deadline_ns = now_ns + CHUNK_TIME_NS;
+    return true;
+}
+
 /* Returns its next deadline. It may end the exchange, which frees it. */
 static int64_t tend(struct exchange *exchange, int64_t now_ns)
 {
@@ -243,6 +263,8 @@ static int64_t tend(struct exchange *exchange, int64_t now_ns)
         lws_set_timeout(wsi, NO_PENDING_TIMEOUT, 0);
     exchange->has_foreign_timeout = false;
 
+    if (exchange->phase == PHASE_RECEIVING && wait_for_disk(exchange, now_ns))
+        return now_ns + DISK_POLL_NS;
     if (!tend_unanswered(exchange, now_ns) || now_ns >= exchange->deadline_ns) {
         abort_exchange(exchange);
         return NEVER;

@@ -113,7 +113,7 @@ static bool begin_form_part(void *user, const char *name, spectrad_error *error)
 static bool fill_part(void *user, const char *data, size_t bytes, spectrad_error *error)
 {
     struct order *order = user;
-    return spool_append(order->filling, data, bytes, error);
+    return spool_append_later(order->filling, data, bytes, error);
 }
 
 static bool expect_files(struct order *order, const struct request *request, spectrad_error *error)
@@ -188,6 +188,11 @@ bool order_take_body(struct order *order, const char *data, size_t bytes, struct
     bool is_taken = order->is_form ? form_feed(&order->form, data, bytes, &error)
                                    : fill_part(order, data, bytes, &error);
     return is_taken || refuse(order, response, &error);
+}
+
+bool order_is_behind(const struct order *order)
+{
+    return order->filling && spool_is_behind(order->filling);
 }
 
 static bool finish_form(struct order *order, spectrad_error *error)

@@ -24,6 +24,9 @@ void order_destroy(struct order **order);
 bool order_take_body(struct order *order, const char *data, size_t bytes,
                      struct response *response);
 
+/* Whether the body comes faster than the disk takes it, so that reading should pause. */
+bool order_is_behind(const struct order *order);
+
 /* Queues the job, once the body has ended. */
 bool order_place(struct order *order, struct response *response);
 

@@ -29,6 +29,15 @@ struct method_list method_list(unsigned methods)
     return list;
 }
 
+bool method_is_known(const char *name, size_t length)
+{
+    for (size_t i = 0; i < COUNT_OF(known_methods); i++)
+        if (strlen(known_methods[i].name) == length &&
+            strncasecmp(name, known_methods[i].name, length) == 0)
+            return true;
+    return false;
+}
+
 bool request_has_header(const struct request *request, enum lws_token_indexes header)
 {
     return lws_hdr_total_length(request->wsi, header) > 0;

@@ -24,6 +24,8 @@ struct method_list {
 /* Such as "GET, HEAD". */
 struct method_list method_list(unsigned methods);
 
+bool method_is_known(const char *name, size_t length);
+
 enum body_kind {
     BODY_NONE,
     BODY_COUNTED,    /* Content-Length is above 0 */

@@ -1,6 +1,7 @@
 #include "net/sender.h"
 
 #include "base/macros.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -65,4 +66,19 @@ bool sender_write_chunk(struct sender *sender)
     sender->left_bytes -= length;
     return lws_write(sender->wsi, buffer + LWS_PRE, length,
                      sender->left_bytes == 0 ? LWS_WRITE_HTTP_FINAL : LWS_WRITE_HTTP) >= 0;
+}
+
+void sender_write_refusal(int fd, const struct response *response)
+{
+    char text[RESPONSE_HEAD_MAX_BYTES] = "";
+    text_append(text, sizeof text,
+                "HTTP/1.1 %u Refused\r\ncontent-type: %s\r\ncontent-length: %" PRIu64 "\r\n",
+                response->status, response->content_type, response->body_bytes);
+    for (size_t i = 0; i < response->header_count; i++)
+        text_append(text, sizeof text, "%s %s\r\n", response->headers[i].name,
+                    response->headers[i].value);
+    text_append(text, sizeof text, "connection: close\r\n\r\n%.*s", (int)response->body_bytes,
+                response->body);
+    send(fd, text, strlen(text), MSG_NOSIGNAL);
+    shutdown(fd, SHUT_WR);
 }

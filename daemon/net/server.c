@@ -17,8 +17,9 @@
 #include <unistd.h>
 
 #define RECEIVE_BUFFER_BYTES 1024 /* every client has one, and its messages are short */
-#define HEAD_TIMEOUT_S 10
 #define KEEP_ALIVE_S 30
+#define PING_S 30 /* also keeps a proxy from closing the stream of a source that waits */
+#define SILENCE_S 300
 #define FAREWELL_NS (200 * NS_PER_MS)
 
 struct server {
@@ -30,6 +31,7 @@ struct server {
     struct acceptor acceptor;
     struct client_list clients;
     struct exchange_list exchanges;
+    struct lws *lobby_watch;
     struct lws *pause_watch;
     struct lws *stop_watch;
     struct lws *timer_watch; /* libwebsockets' own timers spin through their last millisecond */
@@ -72,6 +74,10 @@ static bool decide_upgrade(struct server *server, struct lws *wsi, char *upgrade
 static bool read_watched_descriptor(struct server *server, struct lws *wsi)
 {
     int fd = lws_get_socket_fd(wsi);
+    if (wsi == server->lobby_watch) {
+        acceptor_adopt(&server->acceptor);
+        return true;
+    }
     if (wsi == server->pause_watch) {
         exchange_list_wake(&server->exchanges);
         return true;
@@ -154,6 +160,8 @@ static bool start_libwebsockets(struct server *server, spectrad_error *error)
         .rx_buffer_size = RECEIVE_BUFFER_BYTES,
         .tx_packet_size = MAX(PIECE_MAX_BYTES, SENDER_CHUNK_BYTES),
     };
+    static const lws_retry_bo_t pings = {.secs_since_valid_ping = PING_S,
+                                         .secs_since_valid_hangup = SILENCE_S};
     uint64_t tls_options =
         LWS_SERVER_OPTION_DO_SSL_GLOBAL_INIT | LWS_SERVER_OPTION_CREATE_VHOST_SSL_CTX;
     bool has_tls = server_has_tls(&server->service.settings->server);
@@ -169,9 +177,10 @@ static bool start_libwebsockets(struct server *server, spectrad_error *error)
         .gid = -1,
         .pt_serv_buf_size = SENDER_CHUNK_BYTES,
         .max_http_header_data = REQUEST_HEAD_MAX_BYTES,
-        .timeout_secs = HEAD_TIMEOUT_S,
-        .timeout_secs_ah_idle = HEAD_TIMEOUT_S,
+        .timeout_secs = LOBBY_PATIENCE_S,
+        .timeout_secs_ah_idle = LOBBY_PATIENCE_S,
         .keepalive_timeout = KEEP_ALIVE_S,
+        .retry_and_idle_policy = &pings,
     };
     lws_set_log_level(0, NULL); /* any client could fill the log with its complaints */
     server->context = lws_create_context(&info);
@@ -215,6 +224,10 @@ static bool watch_descriptors(struct server *server, const struct server_params 
     }
     server->stop_watch = watch_copy(server, params->stop_fd, error);
     if (!server->stop_watch)
+        return false;
+    acceptor->lobby.watch_fd = epoll_create1(EPOLL_CLOEXEC);
+    server->lobby_watch = watch(server, acceptor->lobby.watch_fd, error);
+    if (!server->lobby_watch)
         return false;
     server->exchanges.watch_fd = epoll_create1(EPOLL_CLOEXEC);
     server->pause_watch = watch(server, server->exchanges.watch_fd, error);
@@ -271,6 +284,7 @@ struct server *server_create(const struct server_params *params, spectrad_error 
     server->tend = params->tend;
     server->user = params->user;
     server->exchanges.service = &server->service;
+    server->acceptor.lobby.service = &server->service;
     share_descriptors(server);
     if (!credentials_renew(&server->credentials, settings, error) ||
         !start_libwebsockets(server, error) || !watch_descriptors(server, params, error)) {
@@ -336,6 +350,7 @@ void server_destroy(struct server **server)
     if (!*server)
         return;
     set_wakers(*server, NULL);
+    lobby_clear(&(*server)->acceptor.lobby);
     if ((*server)->context)
         lws_context_destroy((*server)->context);
     credentials_clear(&(*server)->credentials);

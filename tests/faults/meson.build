@@ -5,3 +5,11 @@ shared_module(
   c_args: '-fvisibility=default',
   override_options: 'b_sanitize=none',
 )
+
+shared_module(
+  'system_faults',
+  'system_faults.c',
+  dependencies: cc.find_library('dl', required: false),
+  c_args: '-fvisibility=default',
+  override_options: 'b_sanitize=none',
+)

@@ -87,6 +87,15 @@ def test_listening_beyond_loopback_needs_public(spectrad, command, host):
     assert "public" in result.stderr and "listening on" not in result.stderr
 
 
+def test_every_ipv6_address_takes_ipv4_too(spectrad):
+    if not has_ipv6() or Path("/proc/sys/net/ipv6/bindv6only").read_text() != "0\n":
+        pytest.skip("no IPv6, or it is kept apart")
+    settings = {"server.listen": "[::]:0", "server.public": "true"}
+    daemon = spectrad.serve_pipe(8000, settings=settings)
+    for daemon.host, name in [("::1", "[::1]"), ("127.0.0.1", "127.0.0.1")]:
+        assert_allowed(daemon, {"Host": name, "Origin": f"http://{name}"})
+
+
 def test_a_public_server_takes_any_host_but_keeps_the_sound(spectrad):
     daemon = spectrad.serve_pipe(8000, settings={
         "server.listen": "0.0.0.0:0", "server.public": "true", "analysis.window_size": 256,

@@ -228,19 +228,42 @@ def test_a_slow_reader_gets_its_answers(wire):
 
 
 @pytest.mark.sanitize
+@pytest.mark.parametrize("data, status, cause", [
+    (b"\x16\x03\x01\x02\x00\x01\x00\x01\xfc\x03\x03" + bytes(500), 400, "no TLS"),
+    (head("BREW", "/"), 405, "method"), (head("CONNECT", "localhost"), 405, "method"),
+    (b"\0\n\n", 405, "method"), (head("GET", "http://localhost/"), 400, "begin with /"),
+    (head("GET", "/v1/status?hop=25%"), 400, "%25"), (head("GET", "/%a"), 400, "%25"),
+    (head("GET", "/v1/stream?hop=25%&fps=1", HANDSHAKE), 400, "%25"),
+    (head("POST", "/?%", {"Content-Length": 10**7}) + bytes(10**7), 400, "%25"),
+    (head("GET", "/v1/status?a=%00"), 400, "%00"),
+    (head("GET", "/", {"Cookie": "x" * 40_000}), 431, "16384"),
+], ids=lambda value: value if isinstance(value, str) else "")
+def test_a_faulty_head_is_told_why(wire, data, status, cause):
+    wire.send(data)
+    assert cause in error_of(wire.response(), status)
+    assert wire.rest() == b""
+
+
+def test_a_head_may_come_a_byte_at_a_time(daemon, wire):
+    wire.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    for byte in head("GET", "/?hop=25%25", {"Referer": "100%"}):
+        wire.send(bytes([byte]))
+        daemon.get("/healthz")
+    assert wire.response().status == 200
+
+
+@pytest.mark.sanitize
 @pytest.mark.parametrize("data", [
-    b"\x16\x03\x01\x02\x00\x01\x00\x01\xfc\x03\x03" + bytes(500),
     head("BREW", "/"),
     head("CONNECT", "localhost"),
     head("GET", "/v1/status?hop=25%"),
-    head("GET", "/v1/status?a=%00"),
     head("GET", "/v1/status?" + "a&" * 500),
     head("GET", "/", {"Cookie": "x" * 40_000}),
-    head("GET", "/healthz") + head("GET", "/", {"Upgrade": "teapot", "Connection": "Upgrade"}),
-], ids=["tls", "method", "connect", "percent", "nul", "options", "head", "upgrade"])
+    head("GET", "/", {"Upgrade": "teapot", "Connection": "Upgrade"}),
+], ids=["method", "connect", "percent", "options", "head", "upgrade"])
 def test_what_the_parser_refuses_is_closed_and_not_logged(daemon, wire, data):
     log = daemon.log
-    wire.send(data)
+    wire.send(head("GET", "/healthz") + data)
     wire.rest()
     assert daemon.get("/healthz").status == 200
     assert daemon.log == log

@@ -105,6 +105,11 @@ def test_the_own_origin_is_https(daemon, host, origin, status):
     assert daemon.get("/healthz", {"Host": host, "Origin": origin}).status == status
 
 
+def test_plain_http_is_told_to_use_https(daemon):
+    response = with_client(daemon, None).get("/v1/status")
+    assert response.status == 400 and "https://" in response.json()["error"]
+
+
 def test_tls_1_2_needs_a_modern_cipher(daemon, authority):
     client = authority.client()
     client.maximum_version = ssl.TLSVersion.TLSv1_2

@@ -1,4 +1,4 @@
-"""Makes a daemon's Vulkan calls fail, through the library that tests/faults/ builds."""
+"""Makes a daemon's Vulkan calls or its system fail, through the libraries in tests/faults/."""
 
 import ctypes
 import mmap
@@ -9,6 +9,32 @@ from .sandbox import BINARY
 LOST, NO_MEMORY, NO_HOST_MEMORY, NO_DEVICE, UNKNOWN = -4, -2, -1, -3, -13  # VkResults
 HANG, DELAY = 2, 0
 ALWAYS = 1 << 30
+
+
+def share(cls, directory, library):
+    """A structure that the daemon sees too if it gets the structure's `env`."""
+    path = directory / library
+    path.write_bytes(bytes(ctypes.sizeof(cls)))
+    with open(path, "r+b") as file:
+        faults = cls.from_buffer(mmap.mmap(file.fileno(), 0))
+    folders = [str(BINARY.parent / "tests" / "faults"), os.environ.get("LD_LIBRARY_PATH")]
+    faults.env = {
+        library.upper(): path,
+        "LD_PRELOAD": f"lib{library}.so",  # It could not take a path with a space.
+        "LD_LIBRARY_PATH": ":".join(filter(None, folders)),
+        "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
+    }
+    return faults
+
+
+class SystemFaults(ctypes.Structure):
+    """`held_calls` counts those that a hanging disk has caught."""
+
+    _fields_ = [(name, ctypes.c_int32) for name in ("skipped_s", "disk_hangs", "held_calls")]
+
+    @classmethod
+    def create(cls, directory):
+        return share(cls, directory, "system_faults")
 
 
 class Rule(ctypes.Structure):
@@ -28,19 +54,9 @@ class Faults(ctypes.Structure):
 
     @classmethod
     def create(cls, directory):
-        path = directory / "vulkan-faults"
-        path.write_bytes(bytes(ctypes.sizeof(cls)))
-        with open(path, "r+b") as file:
-            faults = cls.from_buffer(mmap.mmap(file.fileno(), 0))
-        folders = [str(BINARY.parent / "tests" / "faults"), os.environ.get("LD_LIBRARY_PATH")]
-        faults.env = {
-            "VULKAN_FAULTS": path,
-            "LD_PRELOAD": "libvulkan_faults.so",  # It could not take a path with a space.
-            "LD_LIBRARY_PATH": ":".join(filter(None, folders)),
-            "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
-            # With this set, `auto` asks Vulkan even where it sees no GPU's device file.
-            "VK_ADD_DRIVER_FILES": os.environ.get("VK_ADD_DRIVER_FILES", ""),
-        }
+        faults = share(cls, directory, "vulkan_faults")
+        # With this set, `auto` asks Vulkan even where it sees no GPU's device file.
+        faults.env["VK_ADD_DRIVER_FILES"] = os.environ.get("VK_ADD_DRIVER_FILES", "")
         return faults
 
     def inject(self, call, result, times=1, spare=0, delay_s=0):

@@ -1,0 +1,33 @@
+/* New connections wait here, unread, until their greeting is whole. One that idles costs only its
+ * descriptor, and a rush goes on a few at a time, between frames. */
+#pragma once
+
+#include "net/service.h"
+
+#include <libwebsockets.h>
+
+#define LOBBY_PATIENCE_S 10
+
+struct lobby {
+    const struct service *service;
+    int watch_fd;                 /* an epoll descriptor */
+    struct lws_dll2_owner guests; /* the oldest first */
+};
+
+/* Takes over the socket. */
+void lobby_enter(struct lobby *lobby, int fd);
+
+/* For when `watch_fd` is readable: looks at one guest. Returns false if none has news. Sets `fd` to
+ * a socket that may go on, and is now the caller's, or else to -1. */
+bool lobby_attend(struct lobby *lobby, int *fd);
+
+/* When the oldest guest came, or INT64_MAX. */
+int64_t lobby_oldest_ns(const struct lobby *lobby);
+
+/* Closes the oldest guest, unless that only waits for its turn to go on. */
+bool lobby_dismiss_oldest(struct lobby *lobby);
+
+/* Dismisses those whose time is up. Returns how long it may be left alone, or -1 for no limit. */
+int64_t lobby_tend(struct lobby *lobby);
+
+void lobby_clear(struct lobby *lobby);

@@ -109,7 +109,6 @@ def test_a_failed_batch_is_computed_again_in_a_new_context(spectrad, faults, cal
     ("auto", "vkAllocateMemory", NO_MEMORY, "memory"),
     ("auto", "vkCreateComputePipelines", NO_HOST_MEMORY, "driver"),
     ("vkfft", "vkWaitForFences", LOST, "lost"),
-    ("vkfft", "vkCreateComputePipelines", NO_MEMORY, "memory"),
 ])
 def test_a_failed_plan_is_made_again(spectrad, faults, transform, call, result, cause):
     daemon = serve(spectrad, faults, **{"compute.transform": transform})
@@ -290,13 +289,15 @@ def test_a_hung_device_is_unhealthy_and_an_idle_one_is_not(spectrad, faults):
     wait_for_health(daemon, 200, "ready")
 
 
-@pytest.mark.parametrize("call, result, cause", [
-    pytest.param("vkWaitForFences", LOST, "lost", marks=pytest.mark.sanitize),
-    ("vkAllocateMemory", NO_MEMORY, "memory"),
+@pytest.mark.parametrize("call, spare, result, cause", [
+    pytest.param("vkWaitForFences", 0, LOST, "lost", marks=pytest.mark.sanitize),
+    ("vkAllocateMemory", 2, NO_MEMORY, "memory"),
+    ("vkCreateComputePipelines", 0, NO_MEMORY, "memory"),
 ])
-def test_a_job_is_run_again_in_a_new_context(spectrad, faults, call, result, cause):
+def test_a_job_is_run_again_in_a_new_context(spectrad, faults, call, spare, result, cause):
+    """The faults strike inside VkFFT. The validation layers report what it leaves behind."""
     daemon = serve(spectrad, faults)
-    faults.inject(call, result, spare=1)
+    faults.inject(call, result, spare=spare)
     run_job(daemon)
     assert (story(daemon, "uploads"), story(daemon)) == ({cause: 1, "vulkan": 1}, {})
     assert faults.devices == 2

@@ -7,7 +7,7 @@
 #include "engine/plan_cache.h"
 #include "engine/planner_lock.h"
 #include "engine/vulkan/fft_heap.h"
-#include "engine/vulkan/memory.h"
+#include "engine/vulkan/fft_objects.h"
 #include "engine/vulkan/pipeline_cache.h"
 
 #include <glslang/Include/glslang_c_interface.h>
@@ -15,7 +15,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MAX_ALLOCATIONS = 128 };
 enum { SPAN_INPUT, SPAN_RESULT, SPANS };
 
 /* What VkFFT is given. It passes `device` and `queue` on as the lvalues that it was pointed to,
@@ -24,43 +23,10 @@ struct host {
     VkDevice device;
     VkQueue queue;
     struct gpu *gpu;
-    struct {
-        VkDeviceMemory memory;
-        VkDeviceSize bytes;
-    } charges[MAX_ALLOCATIONS];
+    struct fft_objects objects;
     struct span spans[SPANS]; /* of the recording in progress */
     spectrad_error failure;   /* of a redirected call, which says more than VkFFT's code */
 };
-
-/* VkFFT's tables and work buffers count against the budget. */
-static VkResult allocate_memory(struct host *host, const VkMemoryAllocateInfo *info,
-                                VkDeviceMemory *memory)
-{
-    spectrad_budget *budget = host->gpu->common.params.budget;
-    size_t slot = 0;
-    while (slot < MAX_ALLOCATIONS && host->charges[slot].memory)
-        slot++;
-    if (slot == MAX_ALLOCATIONS || !budget_charge(budget, info->allocationSize, &host->failure))
-        return VK_ERROR_OUT_OF_DEVICE_MEMORY;
-    if (!memory_allocate(host->gpu, info, memory, &host->failure)) {
-        budget_refund(budget, info->allocationSize);
-        return VK_ERROR_OUT_OF_DEVICE_MEMORY;
-    }
-    host->charges[slot].memory = *memory;
-    host->charges[slot].bytes = info->allocationSize;
-    return VK_SUCCESS;
-}
-
-static void free_memory(struct host *host, VkDeviceMemory memory)
-{
-    for (size_t slot = 0; memory && slot < MAX_ALLOCATIONS; slot++) {
-        if (host->charges[slot].memory == memory) {
-            vkFreeMemory(host->device, memory, NULL);
-            budget_refund(host->gpu->common.params.budget, host->charges[slot].bytes);
-            host->charges[slot].memory = VK_NULL_HANDLE;
-        }
-    }
-}
 
 /* VkFFT's own codes do not tell a lost or full device from a size that it cannot plan. */
 static VkResult note(struct host *host, VkResult result, const char *call)
@@ -115,9 +81,18 @@ void fft_compiler_release(void)
 }
 
 #define HOST_OF(lvalue, member) CONTAINER_OF(&(lvalue), struct host, member)
+#define OBJECTS_OF(handle) (&HOST_OF(handle, device)->objects)
 #define vkAllocateMemory(handle, info, callbacks, memory)                                          \
-    allocate_memory(HOST_OF(handle, device), info, memory)
-#define vkFreeMemory(handle, memory, callbacks) free_memory(HOST_OF(handle, device), memory)
+    fft_allocate_memory(OBJECTS_OF(handle), info, memory, &HOST_OF(handle, device)->failure)
+#define vkFreeMemory(handle, memory, callbacks) fft_free_memory(OBJECTS_OF(handle), memory)
+#define vkCreateBuffer(handle, info, callbacks, buffer)                                            \
+    note(HOST_OF(handle, device), fft_create_buffer(OBJECTS_OF(handle), info, buffer),             \
+         "vkCreateBuffer")
+#define vkDestroyBuffer(handle, buffer, callbacks) fft_destroy_buffer(OBJECTS_OF(handle), buffer)
+#define vkCreateShaderModule(handle, info, callbacks, shader)                                      \
+    note(HOST_OF(handle, device), fft_create_shader(OBJECTS_OF(handle), info, shader),             \
+         "vkCreateShaderModule")
+#define vkDestroyShaderModule(handle, ...) fft_destroy_shader(OBJECTS_OF(handle))
 #define vkQueueSubmit(handle, count, submission, fence)                                            \
     submit(HOST_OF(handle, queue), submission, fence)
 #define vkUpdateDescriptorSets(handle, count, write, ...)                                          \
@@ -126,12 +101,10 @@ void fft_compiler_release(void)
 #define vkAllocateCommandBuffers(...) NOTED(vkAllocateCommandBuffers, __VA_ARGS__)
 #define vkAllocateDescriptorSets(...) NOTED(vkAllocateDescriptorSets, __VA_ARGS__)
 #define vkBindBufferMemory(...) NOTED(vkBindBufferMemory, __VA_ARGS__)
-#define vkCreateBuffer(...) NOTED(vkCreateBuffer, __VA_ARGS__)
 #define vkCreateComputePipelines(...) NOTED(vkCreateComputePipelines, __VA_ARGS__)
 #define vkCreateDescriptorPool(...) NOTED(vkCreateDescriptorPool, __VA_ARGS__)
 #define vkCreateDescriptorSetLayout(...) NOTED(vkCreateDescriptorSetLayout, __VA_ARGS__)
 #define vkCreatePipelineLayout(...) NOTED(vkCreatePipelineLayout, __VA_ARGS__)
-#define vkCreateShaderModule(...) NOTED(vkCreateShaderModule, __VA_ARGS__)
 #define vkMapMemory(...) NOTED(vkMapMemory, __VA_ARGS__)
 #define vkResetFences(...) NOTED(vkResetFences, __VA_ARGS__)
 #define vkWaitForFences(...) NOTED(vkWaitForFences, __VA_ARGS__)
@@ -292,7 +265,7 @@ struct fft *fft_create(struct gpu *gpu, const struct fft_recipe *recipe, spectra
         fail_memory(error);
         return NULL;
     }
-    fft->host.gpu = gpu;
+    fft->host.gpu = fft->host.objects.gpu = gpu;
     fft->host.device = gpu->device;
     fft->host.queue = gpu->queues[QUEUE_PLANNING]->handle;
     for (size_t span = 0; span < SPANS; span++)
@@ -318,9 +291,7 @@ void fft_destroy(struct fft **handle)
     *handle = NULL;
     if (fft->initialised)
         deleteVkFFT(&fft->application);
-    /* A plan that failed midway leaves some behind. */
-    for (size_t slot = 0; slot < MAX_ALLOCATIONS; slot++)
-        free_memory(&fft->host, fft->host.charges[slot].memory);
+    fft_objects_clear(&fft->host.objects);
     fft_heap_clear(&fft->heap);
     pthread_mutex_destroy(&fft->record_lock);
     free(fft);

@@ -50,6 +50,7 @@ engine_sources += files(
   'checked_fft.c',
   'fft_heap.c',
   'fft_layout.c',
+  'fft_objects.c',
   'fused_plan.c',
   'gpu.c',
   'ladder.c',

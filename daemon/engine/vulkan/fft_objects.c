@@ -1,0 +1,82 @@
+#include "engine/vulkan/fft_objects.h"
+
+#include "engine/budget.h"
+#include "engine/vulkan/memory.h"
+
+VkResult fft_allocate_memory(struct fft_objects *objects, const VkMemoryAllocateInfo *info,
+                             VkDeviceMemory *memory, spectrad_error *error)
+{
+    spectrad_budget *budget = objects->gpu->common.params.budget;
+    size_t slot = 0;
+    while (slot < MAX_FFT_OBJECTS && objects->charges[slot].memory)
+        slot++;
+    if (slot == MAX_FFT_OBJECTS || !budget_charge(budget, info->allocationSize, error))
+        return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+    if (!memory_allocate(objects->gpu, info, memory, error)) {
+        budget_refund(budget, info->allocationSize);
+        return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+    }
+    objects->charges[slot].memory = *memory;
+    objects->charges[slot].bytes = info->allocationSize;
+    return VK_SUCCESS;
+}
+
+void fft_free_memory(struct fft_objects *objects, VkDeviceMemory memory)
+{
+    for (size_t slot = 0; memory && slot < MAX_FFT_OBJECTS; slot++) {
+        if (objects->charges[slot].memory == memory) {
+            vkFreeMemory(objects->gpu->device, memory, NULL);
+            budget_refund(objects->gpu->common.params.budget, objects->charges[slot].bytes);
+            objects->charges[slot].memory = VK_NULL_HANDLE;
+        }
+    }
+}
+
+VkResult fft_create_buffer(struct fft_objects *objects, const VkBufferCreateInfo *info,
+                           VkBuffer *buffer)
+{
+    for (size_t slot = 0; slot < MAX_FFT_OBJECTS; slot++) {
+        if (objects->buffers[slot])
+            continue;
+        VkResult result = vkCreateBuffer(objects->gpu->device, info, NULL, buffer);
+        if (result == VK_SUCCESS)
+            objects->buffers[slot] = *buffer;
+        return result;
+    }
+    return VK_ERROR_TOO_MANY_OBJECTS;
+}
+
+void fft_destroy_buffer(struct fft_objects *objects, VkBuffer buffer)
+{
+    for (size_t slot = 0; buffer && slot < MAX_FFT_OBJECTS; slot++) {
+        if (objects->buffers[slot] == buffer) {
+            vkDestroyBuffer(objects->gpu->device, buffer, NULL);
+            objects->buffers[slot] = VK_NULL_HANDLE;
+        }
+    }
+}
+
+VkResult fft_create_shader(struct fft_objects *objects, const VkShaderModuleCreateInfo *info,
+                           VkShaderModule *shader)
+{
+    fft_destroy_shader(objects);
+    VkResult result = vkCreateShaderModule(objects->gpu->device, info, NULL, shader);
+    if (result == VK_SUCCESS)
+        objects->shader = *shader;
+    return result;
+}
+
+void fft_destroy_shader(struct fft_objects *objects)
+{
+    vkDestroyShaderModule(objects->gpu->device, objects->shader, NULL);
+    objects->shader = VK_NULL_HANDLE;
+}
+
+void fft_objects_clear(struct fft_objects *objects)
+{
+    fft_destroy_shader(objects);
+    for (size_t slot = 0; slot < MAX_FFT_OBJECTS; slot++)
+        fft_destroy_buffer(objects, objects->buffers[slot]);
+    for (size_t slot = 0; slot < MAX_FFT_OBJECTS; slot++)
+        fft_free_memory(objects, objects->charges[slot].memory);
+}

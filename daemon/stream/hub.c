@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "stream/change.h"
 #include "stream/planner.h"
 #include "stream/scheduler.h"
 
@@ -92,7 +93,7 @@ void hub_follow(struct hub *hub, struct roster *roster)
     int64_t now_ns = monotonic_ns();
     struct subscriber *subscriber;
     LIST_FOREACH (subscriber, &hub->subscribers, link) {
-        subscriber_outdate(subscriber);
+        change_outdate(subscriber);
         subscriber_update(subscriber, now_ns); /* now, so that it hears a new source's start */
         touch(subscriber);
     }

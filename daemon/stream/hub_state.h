@@ -1,4 +1,4 @@
-/* What hub.c and subscriber.c know of each other. */
+/* What hub.c, subscriber.c and change.c know of each other. */
 #pragma once
 
 #include "stream/live_engine.h"
@@ -65,8 +65,11 @@ struct subscriber {
 /* Brings hub->sources up to date, and touches the subscribers of those that changed. */
 void hub_refresh_sources(struct hub *hub);
 
-/* Notes that the roster was replaced. */
-void subscriber_outdate(struct subscriber *subscriber);
+/* Takes over the message, which is NULL if memory ran out. */
+void subscriber_post(struct subscriber *subscriber, struct message *message);
+
+/* Tells the cause, and then closes the stream. */
+void subscriber_end(struct subscriber *subscriber, const spectrad_error *cause);
 
 /* Acts on whatever has happened. True if the subscriber then has something to send. */
 bool subscriber_update(struct subscriber *subscriber, int64_t now_ns);

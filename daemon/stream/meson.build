@@ -2,6 +2,7 @@ stream_lib = static_library(
   'stream',
   'admission.c',
   'analysis.c',
+  'change.c',
   'feed.c',
   'frame_log.c',
   'hub.c',

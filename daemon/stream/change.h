@@ -1,0 +1,25 @@
+/* How a subscriber gets from one choice to the next without losing a sample. Joining is a change
+ * from nothing, and leaving a change to nothing. */
+#pragma once
+
+#include "stream/hub_state.h"
+
+/* Each of these three begins a change, while no other is under way. */
+
+/* With the options in subscriber->next. */
+bool change_join(struct subscriber *subscriber, const char *source, spectrad_error *error);
+
+/* A bad request is answered with an `error`, and the stream goes on. */
+void change_set(struct subscriber *subscriber, const struct message *request);
+
+/* Serves the same wishes afresh: after a reload, or once the source has a format. If they cannot be
+ * met, the stream ends. */
+void change_renew(struct subscriber *subscriber);
+
+/* True once no change is under way. */
+bool change_advance(struct subscriber *subscriber, int64_t now_ns);
+
+/* Notes that the roster was replaced. */
+void change_outdate(struct subscriber *subscriber);
+
+void change_leave(struct subscriber *subscriber);

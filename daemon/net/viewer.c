@@ -6,7 +6,7 @@
 
 /* Nothing inline and nothing from elsewhere, so text that slips into the page cannot run. */
 #define CONTENT_SECURITY_POLICY                                                                    \
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "              \
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; "              \
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 
 static const struct web_asset *find_file(const char *path)

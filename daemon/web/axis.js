@@ -1,42 +1,55 @@
-// An axis's labels. They are text, which style.css places by their --position.
+// An axis's labels. They are text, which the style sheet places by their --position.
 
-/** @import { Scale } from "./scale.js" */
+import { keepChildren, setText } from "./dom.js";
+import { keyOf } from "./protocol.js";
 
-const LABEL_PITCH_PX = { vertical: 28, horizontal: 80 };
+/** @import { Tick } from "./ticks.js" */
+
+const VERTICAL_PITCH_PX = 32;
+const CHARACTER_PX = 7;
 
 export class Axis {
+  /** @type {Tick[]} */
+  ticks = [];
   #element;
-  #label;
-  /** @type {Scale | undefined} */
-  #scale;
+  #isVertical;
+  #pitchPx;
+  #lengthPx = 0;
+  #key = "";
 
   /**
    * @param {HTMLElement} element
-   * @param {(value: number) => string} label
+   * @param {number} [pitchPx] the room that a label takes; a vertical axis needs none given
    */
-  constructor(element, label) {
+  constructor(element, pitchPx) {
     this.#element = element;
-    this.#label = label;
-    new ResizeObserver(() => this.#draw()).observe(element);
+    this.#isVertical = pitchPx === undefined;
+    this.#pitchPx = pitchPx ?? VERTICAL_PITCH_PX;
+    new ResizeObserver(([{ contentRect }]) => {
+      this.#lengthPx = this.#isVertical ? contentRect.height : contentRect.width;
+    }).observe(element);
   }
 
-  /** @param {Scale} scale */
-  show(scale) {
-    this.#scale = scale;
-    this.#draw();
-  }
-
-  #draw() {
-    const scale = this.#scale;
-    if (!scale) return;
-    const room = this.#element.classList.contains("bottom")
-      ? this.#element.clientWidth / LABEL_PITCH_PX.horizontal
-      : this.#element.clientHeight / LABEL_PITCH_PX.vertical;
-    this.#element.replaceChildren(...scale.ticks(Math.max(room, 2)).map((value) => {
-      const tick = document.createElement("span");
-      tick.textContent = this.#label(value);
-      tick.style.setProperty("--position", `${100 * scale.toFraction(value)}%`);
-      return tick;
-    }));
+  /**
+   * @param {(most: number) => Tick[]} choose
+   * @param {unknown[]} inputs all that the choice depends on
+   */
+  show(choose, ...inputs) {
+    const key = keyOf(this.#lengthPx, inputs);
+    if (key === this.#key) return;
+    this.#key = key;
+    this.ticks = choose(Math.max(this.#lengthPx / this.#pitchPx, 2));
+    const labels = keepChildren(this.#element, this.ticks.length, () =>
+      document.createElement("span"),
+    );
+    this.ticks.forEach(({ fraction, label }, index) => {
+      const position = fraction * this.#lengthPx;
+      const half = this.#isVertical ? 0 : (label.length * CHARACTER_PX) / 2;
+      // A label at either end moves inwards, while its mark stays.
+      const nudge = Math.max(half - position, 0) + Math.min(this.#lengthPx - position - half, 0);
+      setText(labels[index], label);
+      labels[index].style.setProperty("--position", `${Math.round(position)}px`);
+      labels[index].style.setProperty("--nudge", `${Math.round(nudge)}px`);
+    });
   }
 }

@@ -1,29 +1,48 @@
-// The colour of each of the 256 levels.
+// The colours of levels, and of what is drawn over them.
 
-import { INFERNO } from "./colour_maps.js";
+import { INFERNO, VIRIDIS } from "./colour_maps.js";
 
-const LEVELS = 256;
+export const SHADES = 256;
 
-/**
- * @param {number} level
- * @returns {number[]} red, green, blue and alpha
- */
-function colourOf(level) {
-  const colour = INFERNO[level];
+export const INK = {
+  grid: "rgba(255, 255, 255, 0.08)",
+  trace: "#f4f2fa",
+  hold: "#ff7a85",
+  stored: "#5fd4ff",
+  cursor: "rgba(255, 255, 255, 0.75)",
+  harmonic: "rgba(130, 240, 200, 0.85)",
+  outsideSelection: "rgba(8, 8, 14, 0.55)",
+};
+
+/** @type {Record<string, number[]>} */
+const MAPS = {
+  inferno: INFERNO,
+  viridis: VIRIDIS,
+  gray: Array.from({ length: SHADES }, (_, shade) => shade * 0x010101),
+};
+
+/** @param {number} colour as 0xRRGGBB */
+function bytesOf(colour) {
   return [colour >> 16, (colour >> 8) & 255, colour & 255, 255];
 }
 
-/** A level's pixel, as ImageData holds it. */
-export const PALETTE = new Uint32Array(
-  new Uint8ClampedArray(Array.from({ length: LEVELS }, (_, level) => colourOf(level)).flat())
-    .buffer,
+/** For each map, a shade's pixel as ImageData holds it. */
+export const PALETTES = Object.fromEntries(
+  Object.entries(MAPS).map(([name, colours]) => [
+    name,
+    new Uint32Array(new Uint8Array(colours.flatMap(bytesOf)).buffer),
+  ]),
 );
 
-/** @param {HTMLCanvasElement} canvas */
-export function drawColourBar(canvas) {
-  canvas.width = 1;
-  canvas.height = LEVELS;
-  const image = new ImageData(1, LEVELS);
-  new Uint32Array(image.data.buffer).set(PALETTE.slice().reverse());
-  canvas.getContext("2d")?.putImageData(image, 0, 0);
+/**
+ * @param {CanvasGradient} gradient from the floor to the ceiling
+ * @param {string} map
+ * @param {number} [darkest] the shade that stands in for darker ones
+ */
+export function withColours(gradient, map, darkest = 0) {
+  for (let shade = darkest; shade < SHADES; shade++) {
+    const colour = `#${MAPS[map][shade].toString(16).padStart(6, "0")}`;
+    gradient.addColorStop(shade / (SHADES - 1), colour);
+  }
+  return gradient;
 }

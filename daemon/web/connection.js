@@ -1,109 +1,133 @@
-// A stream that reconnects by itself, with the options that the daemon has accepted.
+// A stream that reconnects by itself, and brings the daemon to the options that are wanted.
 
-import { decodeFrames } from "./protocol.js";
+import { urlOf } from "./api.js";
+import { decodeMessage, keyOf, WHOLE_SPECTRUM } from "./protocol.js";
+import { currentToken } from "./token.js";
 
-/** @import { Format, Frames, Options, SourceState } from "./protocol.js" */
+/** @import { Format, Frames, Options } from "./protocol.js" */
 
 /**
  * @typedef {object} Listener
- * @property {(format: Format) => void} onFormat
- * @property {(frames: Frames) => void} onFrames
- * @property {(state: SourceState | "disconnected") => void} onState
- * @property {(sentence: string) => void} onError
+ * @property {(frames: Frames, format: Format) => void} onFrames
+ * @property {(sentence: string, options?: Options) => void} onRefusal
+ * @property {(format: Format, options: Options) => void} [onFormat]
+ * @property {() => void} [onChange] of the source's state, or of the connection's
  */
 
+// The window and the hop are left out, so that they follow the configuration.
+const ALWAYS = {
+  ...WHOLE_SPECTRUM,
+  encoding: "f32",
+  unit: "dbfs",
+  select: "mix",
+  fps: 120,
+  backlog: "1s",
+};
 const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 4000;
-const CLOSE_REFUSED = 1008;
 
 export class Connection {
-  #defaults;
+  /** Whether the daemon was lost, and has not answered since. */
+  isDown = false;
   #listener;
-  /** @type {Options} */
-  #accepted = {};
-  /** @type {Options[]} The daemon answers these in order. */
-  #unanswered = [];
+  #source = "";
   /** @type {WebSocket | undefined} */
   #socket;
   /** @type {Format | undefined} */
   #format;
+  /** @type {Options} */
+  #accepted = {};
+  /** @type {Options | undefined} One `set` is sent at a time, so that its answer is known. */
+  #asked;
+  #answeredKey = "";
+  #wantedKey = "";
   #retryMs = FIRST_RETRY_MS;
   #retryTimer = 0;
 
-  /**
-   * @param {Options} defaults
-   * @param {Listener} listener
-   */
-  constructor(defaults, listener) {
-    this.#defaults = defaults;
+  /** @param {Listener} listener */
+  constructor(listener) {
     this.#listener = listener;
   }
 
+  /** Whether the daemon has answered to what is wanted. */
+  get isSettled() {
+    return this.#format !== undefined && !this.#asked && this.#answeredKey === this.#wantedKey;
+  }
+
   /**
-   * Starts afresh: the options of an earlier stream are forgotten.
+   * Costs nothing when nothing changes. Call it until the connection is settled.
+   * @param {string} source
    * @param {Options} options
    */
-  open(options) {
-    this.#accepted = options;
-    this.#connect();
+  want(source, options) {
+    if (source !== this.#source) this.#connect(source);
+    this.#wantedKey = keyOf(options);
+    if (!this.#format || this.#asked || this.#answeredKey === this.#wantedKey) return;
+    this.#asked = options;
+    const withdrawn = Object.fromEntries(Object.keys(this.#accepted).map((name) => [name, null]));
+    this.#socket?.send(JSON.stringify({ type: "set", ...withdrawn, ...ALWAYS, ...options }));
   }
 
-  /** @param {Options} changes */
-  set(changes) {
-    if (this.#socket?.readyState !== WebSocket.OPEN) return;
-    this.#unanswered.push(changes);
-    this.#socket.send(JSON.stringify({ type: "set", ...changes }));
-  }
-
-  #url() {
-    const url = new URL("v1/stream", document.baseURI);
-    url.protocol = url.protocol === "https:" ? "wss:" : "ws:";
-    for (const [name, value] of Object.entries({ ...this.#defaults, ...this.#accepted })) {
-      if (value !== null) url.searchParams.set(name, String(value));
-    }
-    return url;
-  }
-
-  #connect() {
+  close() {
     clearTimeout(this.#retryTimer);
     if (this.#socket) {
       this.#socket.onmessage = this.#socket.onclose = null;
       this.#socket.close();
     }
-    this.#format = undefined;
-    this.#unanswered = [];
-    this.#socket = new WebSocket(this.#url());
-    this.#socket.binaryType = "arraybuffer";
-    this.#socket.onmessage = (event) => this.#receive(event.data);
-    this.#socket.onclose = (event) => this.#retry(event.code);
+    this.#socket = this.#format = this.#asked = undefined;
+    this.#source = "";
+    this.isDown = false;
   }
 
-  /** @param {number} closeCode */
-  #retry(closeCode) {
-    // After a restart, the source may be gone or the options too costly.
-    if (closeCode === CLOSE_REFUSED) this.#accepted = {};
-    this.#listener.onState("disconnected");
-    this.#retryTimer = setTimeout(() => this.#connect(), this.#retryMs);
+  /** @param {string} source */
+  #connect(source) {
+    const { isDown } = this;
+    this.close();
+    this.isDown = isDown;
+    this.#source = source;
+    this.#accepted = {};
+    this.#answeredKey = keyOf({});
+    const token = currentToken();
+    const url = urlOf("v1/stream", { ...ALWAYS, source, ...(token && { token }) });
+    url.protocol = url.protocol === "https:" ? "wss:" : "ws:";
+    this.#socket = new WebSocket(url);
+    this.#socket.binaryType = "arraybuffer";
+    this.#socket.onmessage = (event) => this.#receive(event.data);
+    this.#socket.onclose = () => this.#retry();
+  }
+
+  #retry() {
+    this.#format = this.#asked = undefined;
+    this.isDown = true;
+    this.#retryTimer = setTimeout(() => this.#connect(this.#source), this.#retryMs);
     this.#retryMs = Math.min(2 * this.#retryMs, LONGEST_RETRY_MS);
+    this.#listener.onChange?.();
   }
 
   /** @param {string | ArrayBuffer} data */
   #receive(data) {
     if (typeof data !== "string") {
-      if (this.#format) this.#listener.onFrames(decodeFrames(data, this.#format));
+      if (this.#format) this.#listener.onFrames(decodeMessage(data, this.#format), this.#format);
       return;
     }
     const message = JSON.parse(data);
     if (message.type === "format") {
-      this.#accepted = { ...this.#accepted, ...this.#unanswered.shift() };
+      this.#accepted = this.#takeAsked() ?? this.#accepted;
       this.#format = message;
-      this.#retryMs = FIRST_RETRY_MS;
-      this.#listener.onFormat(message);
-    } else if (message.type === "source") {
-      this.#listener.onState(message.state);
+      this.#listener.onFormat?.(message, this.#accepted);
     } else if (message.type === "error") {
-      this.#unanswered.shift();
-      this.#listener.onError(message.error);
+      this.#listener.onRefusal(message.error, this.#takeAsked());
+    } else if (message.type === "source") {
+      this.isDown = false;
+      this.#retryMs = FIRST_RETRY_MS;
+      this.#listener.onChange?.();
     }
+  }
+
+  #takeAsked() {
+    const asked = this.#asked;
+    if (asked) this.#answeredKey = keyOf(asked);
+    this.#asked = undefined;
+    return asked;
   }
 }

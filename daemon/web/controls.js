@@ -1,95 +1,211 @@
-// The controls show the format that is in effect, never merely what was asked for.
+// The form controls. Each is named after the part of the state that it sets.
 
-import { byId } from "./dom.js";
+import { byId, copyOnClick, onClick, setText } from "./dom.js";
+import { showError } from "./notice.js";
+import { keyOf } from "./protocol.js";
 import { formatHz, formatSeconds } from "./units.js";
 
-/** @import { Format, Options, Source } from "./protocol.js" */
+/** @import { Format } from "./protocol.js" */
+/** @import { Scene } from "./scene.js" */
+/** @import { Traces } from "./traces.js" */
 
 /** @typedef {[value: string, label: string]} Choice */
 
-const WINDOWS = [
-  "hann", "hamming", "blackman", "blackmanharris", "nuttall", "flattop", "rect", "kaiser:9",
-  "tukey:0.5",
-];
-const SIZES = [64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768, 65536];
 const HOP_PERCENTS = [6.25, 12.5, 25, 50, 100];
-
-/**
- * @param {string | number} value
- * @returns {Choice}
- */
-function plain(value) {
-  return [String(value), String(value)];
-}
+const FILE_CHOICE = ""; // No source has this name.
 
 /**
  * @param {string} id
  * @param {Choice[]} choices
- * @param {Choice} current joins the choices if it is not among them
  */
-function fill(id, choices, current) {
-  const all = choices.some(([value]) => value === current[0]) ? choices : [current, ...choices];
+function offer(id, choices) {
   const select = byId(id, HTMLSelectElement);
-  select.replaceChildren(...all.map(([value, label]) => new Option(label, value)));
-  select.value = current[0];
+  const key = keyOf(choices);
+  if (select.dataset.choices === key) return; // Replacing them would close an open list.
+  select.dataset.choices = key;
+  select.replaceChildren(...choices.map(([value, label]) => new Option(label, value)));
 }
 
 /**
- * @param {Format} format
- * @returns {Choice}
+ * A value that is not on offer, from a link or the configuration, joins the list.
+ * @param {HTMLInputElement | HTMLSelectElement} control
+ * @param {unknown} value
  */
-function hopChoiceOf({ hop, window_size }) {
+function display(control, value) {
+  const text = String(value);
+  if (control instanceof HTMLSelectElement) {
+    if (![...control.options].some((option) => option.value === text)) {
+      control.add(
+        new Option(control.name === "hop" && /^\d+$/.test(text) ? `${text} samples` : text, text),
+        0,
+      );
+    }
+    if (control.value !== text) control.value = text;
+  } else if (control.type === "checkbox") {
+    control.checked = Boolean(value);
+  } else if (control.type === "radio") {
+    control.checked = control.value === text;
+  } else if (control !== document.activeElement) {
+    control.value = text;
+  }
+}
+
+/** @param {Format} format */
+function hopOf({ hop, window_size }) {
   const percent = HOP_PERCENTS.find((each) => Math.round((window_size * each) / 100) === hop);
-  return percent ? plain(`${percent}%`) : [String(hop), `${hop} samples`];
+  return percent ? `${percent}%` : String(hop);
 }
 
-/**
- * @param {Format} format
- * @returns {string}
- */
-function resolutionOf({ rate, fft_size, window_size, hop }) {
-  return `Bins ${formatHz(rate / fft_size)} apart · ` +
-    `a window of ${formatSeconds(window_size / rate)} every ${formatSeconds(hop / rate)}`;
+/** @param {Format} format */
+function resolutionOf({ rate, window_size, hop }) {
+  return (
+    `${formatHz(rate / window_size)} bins · ${formatSeconds(window_size / rate)} window · ` +
+    `${formatSeconds(hop / rate)} hop`
+  );
 }
 
 export class Controls {
-  #analysis = byId("analysis", HTMLFieldSetElement);
+  #scene;
+  #traces;
+  /** @type {NodeListOf<HTMLInputElement | HTMLSelectElement>} */
+  #controls = document.querySelectorAll("header [name], #sound-tab [name]");
+  #key = "";
 
   /**
-   * @param {object} listener
-   * @param {(name: string) => void} listener.onSource
-   * @param {(changes: Options) => void} listener.onOptions
+   * @param {Scene} scene
+   * @param {Traces} traces
    */
-  constructor({ onSource, onOptions }) {
-    const source = byId("source", HTMLSelectElement);
-    source.addEventListener("change", () => onSource(source.value));
-    for (const select of this.#analysis.querySelectorAll("select")) {
-      select.addEventListener("change", () => onOptions({ [select.id]: select.value }));
+  constructor(scene, traces) {
+    this.#scene = scene;
+    this.#traces = traces;
+    for (const control of this.#controls) {
+      control.addEventListener("change", () => this.#take(control));
     }
-    byId("reset", HTMLButtonElement).addEventListener("click", () =>
-      onOptions({ window: null, window_size: null, hop: null }));
+    onClick("pause", () => scene.viewport.togglePause());
+    onClick("whole", () => scene.viewport.resetZoom());
+    onClick("select", () => (scene.isSelecting = !scene.isSelecting));
+    onClick("store", () => traces.toggleStored());
+    onClick("reset", () =>
+      Object.assign(scene.state, { window: "", size: "", hop: "", weighting: "" }),
+    );
+    copyOnClick(byId("copy-configuration", HTMLButtonElement), byId("configuration", HTMLElement));
+
+    const settings = byId("settings", HTMLElement);
+    /** @param {boolean} isOpen */
+    const open = (isOpen) => {
+      settings.hidden = !isOpen;
+      byId("show-settings", HTMLElement).setAttribute("aria-expanded", String(isOpen));
+    };
+    open(matchMedia("(min-width: 1100px)").matches);
+    onClick("show-settings", () => open(settings.hidden));
   }
 
-  /**
-   * @param {Source[]} sources
-   * @param {Source} current
-   */
-  showSources(sources, current) {
-    fill("source", sources.map(({ name }) => plain(name)), plain(current.name));
+  update() {
+    const { state, sound, source, file, target, isLive, isSelecting, levels } = this.#scene;
+    const values = this.#values();
+    const names = source.sources.map(({ name }) => name);
+    const key = keyOf(
+      values,
+      names,
+      file?.name,
+      sound.channels,
+      isLive,
+      isSelecting,
+      levels,
+      target && resolutionOf(target.format),
+      Boolean(this.#traces.stored),
+    );
+    if (key === this.#key) return;
+    this.#key = key;
+
+    document.body.dataset.tab = state.tab;
+    document.body.dataset.view = state.view;
+    document.title = sound.name ? `${sound.name} · spectrad` : "spectrad";
+    /** @type {Choice[]} */
+    const sources = names.map((name) => [name, name]);
+    offer("source", file ? [[FILE_CHOICE, file.name], ...sources] : sources);
+    this.#offerChannels(sound.channels);
+    for (const control of this.#controls) {
+      if (values[control.name] !== undefined) display(control, values[control.name]);
+    }
+    byId("analysis", HTMLFieldSetElement).disabled = !sound.format;
+    setText(byId("pause", HTMLElement), isLive ? "Pause" : "Go live");
+    byId("pause", HTMLElement).classList.toggle("accent", !isLive);
+    byId("select", HTMLElement).setAttribute("aria-pressed", String(isSelecting));
+    byId("whole", HTMLButtonElement).disabled = (state.low ?? state.high ?? state.span) === null;
+    setText(
+      byId("store", HTMLElement),
+      this.#traces.stored ? "Drop the stored trace" : "Store this trace",
+    );
+    this.#describeAnalysis(values);
   }
 
-  /**
-   * @param {Format | undefined} format none while the source's rate is unknown
-   * @param {number} channels of the source
-   */
-  showFormat(format, channels) {
-    this.#analysis.disabled = !format;
-    byId("resolution", HTMLElement).textContent = format ? resolutionOf(format) : "";
-    if (!format) return;
-    const numbers = Array.from({ length: channels }, (_, index) => index + 1);
-    fill("select", ["mix", ...numbers].map(plain), plain(format.select));
-    fill("window", WINDOWS.map(plain), plain(format.window));
-    fill("window_size", SIZES.map(plain), plain(format.window_size));
-    fill("hop", HOP_PERCENTS.map((percent) => plain(`${percent}%`)), hopChoiceOf(format));
+  /** @returns {Record<string, unknown>} what each control should show */
+  #values() {
+    const {
+      state,
+      sound: { format },
+      source,
+      file,
+      levels,
+    } = this.#scene;
+    return {
+      ...state,
+      source: file ? FILE_CHOICE : source.status?.name,
+      window: state.window || format?.window,
+      size: state.size || format?.window_size,
+      hop: state.hop || (format && hopOf(format)),
+      weighting: state.weighting || format?.weighting,
+      floor: levels.low,
+      ceiling: levels.high,
+    };
+  }
+
+  /** @param {number} length */
+  #offerChannels(length) {
+    /** @type {Choice[]} */
+    const mixes =
+      length > 1
+        ? [
+            ["mix", "Mix"],
+            ["side", "Side"],
+          ]
+        : [["mix", "Mono"]];
+    /** @type {(_: unknown, index: number) => Choice} */
+    const single = (_, index) => [`${index + 1}`, `Channel ${index + 1}`];
+    offer("channel", [...mixes, ...Array.from({ length: length > 1 ? length : 0 }, single)]);
+  }
+
+  /** @param {Record<string, unknown>} values */
+  #describeAnalysis({ window, size, hop, unit, weighting }) {
+    const { target } = this.#scene;
+    const zoom = target?.detail ? "Zoom: " : "";
+    setText(byId("resolution", HTMLElement), target ? zoom + resolutionOf(target.format) : "");
+    const lines = Object.entries({ window, window_size: size, hop, unit, weighting }).map(
+      ([name, value]) => `${name} = ${value}\n`,
+    );
+    setText(byId("configuration", HTMLElement), size ? `[analysis]\n${lines.join("")}` : "");
+  }
+
+  /** @param {HTMLInputElement | HTMLSelectElement} control */
+  #take(control) {
+    const scene = this.#scene;
+    const { name, value } = control;
+    showError("");
+    this.#key = "";
+    if (name === "source") {
+      if (value !== FILE_CHOICE) scene.chooseSource(value);
+    } else if (control instanceof HTMLSelectElement || control.type === "radio") {
+      // Whoever picks a size while zoomed in means that size.
+      if ((name === "size" || name === "hop") && scene.target?.detail) scene.state.adapt = false;
+      Object.assign(scene.state, { [name]: value });
+    } else if (control.type === "checkbox") {
+      Object.assign(scene.state, { [name]: control.checked });
+    } else {
+      Object.assign(scene.state, {
+        auto: false,
+        [name]: value === "" ? null : control.valueAsNumber,
+      });
+    }
   }
 }

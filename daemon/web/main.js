@@ -1,85 +1,55 @@
-// Joins the connection to the controls and the figure.
+// Joins the parts, and brings each up to date once for every frame of the screen.
 
-import { Connection } from "./connection.js";
 import { Controls } from "./controls.js";
-import { byId } from "./dom.js";
+import { Excerpt } from "./excerpt.js";
 import { Figure } from "./figure.js";
-import { noticeOf } from "./notice.js";
-import { fetchSources } from "./protocol.js";
+import { isPicture, listenForFiles } from "./files.js";
+import { listenToKeys } from "./keys.js";
+import { Link } from "./link.js";
+import { Meters } from "./meters.js";
+import { showError, showNotice } from "./notice.js";
+import { Pictures } from "./pictures.js";
+import { Scene } from "./scene.js";
+import { Traces } from "./traces.js";
 
-/** @import { Format, Source, SourceState } from "./protocol.js" */
+const scene = new Scene();
+const traces = new Traces(scene);
+const figure = new Figure(scene, traces);
+const controls = new Controls(scene, traces);
+const meters = new Meters();
+const excerpt = new Excerpt(scene);
+const pictures = new Pictures();
 
-// Only what the drawing needs is named, so the window and hop follow the configuration.
-const STREAM_OPTIONS = {
-  encoding: "u8", unit: "dbfs", scale: "bins", select: "mix", fps: 100, backlog: "1s",
-};
-
-class Viewer {
-  /** @type {SourceState | "disconnected"} */
-  #state = "running";
-  /** @type {Source[]} */
-  #sources = [];
-  #sourceName = "";
-  /** @type {Format | undefined} */
-  #format;
-  #figure = new Figure();
-  #controls = new Controls({
-    onSource: (name) => this.#chooseSource(name),
-    onOptions: (changes) => this.#connection.set(changes),
-  });
-  #connection = new Connection(STREAM_OPTIONS, {
-    onFormat: (format) => this.#takeFormat(format),
-    onFrames: (frames) => this.#figure.add(frames),
-    onState: (state) => this.#takeState(state),
-    onError: (sentence) => this.#showError(sentence),
-  });
-
-  start() {
-    this.#connection.open({});
-  }
-
-  /** @param {string} name */
-  #chooseSource(name) {
-    this.#sourceName = name;
-    this.#format = undefined;
-    this.#figure.clear();
-    this.#showError("");
-    this.#connection.open({ source: name });
-  }
-
-  /** @param {Format} format */
-  #takeFormat(format) {
-    this.#format = format;
-    this.#sourceName = format.source;
-    this.#figure.setFormat(format);
-    this.#showError("");
-  }
-
-  /** @param {SourceState | "disconnected"} state */
-  async #takeState(state) {
-    this.#state = state;
-    if (state === "disconnected") {
-      this.#format = undefined;
-    } else {
-      // If the daemon has just gone, the connection will say so.
-      this.#sources = await fetchSources().catch(() => this.#sources);
-    }
-    this.#showState();
-  }
-
-  /** @param {string} sentence */
-  #showError(sentence) {
-    byId("error", HTMLElement).textContent = sentence;
-    this.#showState(); // Puts back a control whose change was refused.
-  }
-
-  #showState() {
-    const source = this.#sources.find(({ name }) => name === this.#sourceName) ??
-      this.#sources.at(0);
-    if (source) this.#controls.showSources(this.#sources, source);
-    this.#controls.showFormat(this.#format, source?.channels ?? 0);
-    byId("notice", HTMLElement).textContent = noticeOf(this.#state, source);
-  }
+/** The next update starts the streams again, and history fills in what was missed. */
+function stopStreams() {
+  scene.source.rest();
+  traces.rest();
 }
 
-new Viewer().start();
+/** @param {number} nowMs */
+function update(nowMs) {
+  requestAnimationFrame(update);
+  if (document.hidden) return;
+  if (scene.state.tab === "sound") {
+    scene.update(nowMs);
+    traces.update(nowMs);
+    meters.update(scene, nowMs);
+    excerpt.update();
+    figure.update(nowMs);
+    showNotice(scene);
+  } else {
+    stopStreams();
+  }
+  controls.update();
+}
+
+new Link(scene);
+listenToKeys(scene, traces, excerpt);
+listenForFiles((file) => {
+  showError("");
+  scene.state.tab = isPicture(file) ? "pictures" : "sound";
+  if (isPicture(file)) pictures.open(file);
+  else scene.openFile(file);
+});
+document.addEventListener("visibilitychange", () => document.hidden && stopStreams());
+requestAnimationFrame(update);

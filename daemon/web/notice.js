@@ -1,20 +1,41 @@
-// What to tell someone who wonders why the picture stands still, or what it shows.
+// Errors, and what to tell someone who wonders what the picture shows or why it stands still.
 
-/** @import { Source, SourceState } from "./protocol.js" */
+import { byId, onClick, setText } from "./dom.js";
+
+/** @import { Scene } from "./scene.js" */
+
+const notice = byId("notice", HTMLElement);
+
+/** @param {string} sentence empty to take the error away */
+export function showError(sentence) {
+  setText(byId("error-text", HTMLElement), sentence);
+  byId("error", HTMLElement).hidden = sentence === "";
+}
+
+onClick("dismiss", () => showError(""));
 
 /**
- * @param {SourceState | "disconnected"} state
- * @param {Source | undefined} source
+ * @param {Scene} scene
  * @returns {string} empty if there is nothing to say
  */
-export function noticeOf(state, source) {
-  const input = source?.input ?? "the input";
-  if (state === "disconnected") return "Not connected to spectrad. Trying again…";
+function noticeOf({ source, file, opening, isLive, viewport }) {
+  if (opening.isRunning) return "Reading the file…";
+  if (file) return "";
+  if (source.isDown) return "Not connected to spectrad. Trying again…";
+  if (!source.status) return "";
+  const { input, state, history } = source.status;
   if (state === "waiting") return `Waiting for sound from ${input}.`;
-  if (state === "ended") return `The source has ended: there is no more sound in ${input}.`;
-  if (input === "demo") {
-    return "This is the built-in demo signal, not a microphone. " +
-      "To analyse your own sound, set an input in the configuration.";
+  if (history && !source.hasPast) {
+    return "This source keeps no history, so it has no meters, no peaks and no past to look into.";
   }
-  return "";
+  if (!isLive && history && viewport.times.high < source.oldest) {
+    return "The source’s history does not reach back this far.";
+  }
+  if (state === "ended") return `The source has ended: there is no more sound in ${input}.`;
+  return input === "demo" ? "This is the built-in demo signal, not a microphone." : "";
+}
+
+/** @param {Scene} scene */
+export function showNotice(scene) {
+  setText(notice, noticeOf(scene));
 }

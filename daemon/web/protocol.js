@@ -1,9 +1,11 @@
-// The daemon's messages, as far as the viewer uses them.
+// The daemon's messages and arrays, as far as the viewer uses them.
+
+/** @typedef {Record<string, string | number>} Options */
 
 /**
  * @typedef {object} Format
- * @property {string} source
  * @property {number} rate
+ * @property {number} channels
  * @property {number} bins
  * @property {number} first_bin
  * @property {number} step
@@ -11,52 +13,102 @@
  * @property {number} window_size
  * @property {number} hop
  * @property {number} fft_size
- * @property {string} select
+ * @property {string} unit
+ * @property {string} weighting
+ * @property {number} offset
+ * @property {string} scale
  * @property {number} floor
  * @property {number} ceiling
+ * @property {number[]} [frequencies]
+ * @property {number[]} [nominal]
+ * @property {number} [resolved_from]
  */
 
-/**
- * @typedef {object} Source
- * @property {string} name
- * @property {string} input
- * @property {number | null} channels
- */
-
+/** @typedef {{ hz: number, db: number }} Peak */
+/** @typedef {{ rms_db: number, peak_db: number }} Level */
+/** @typedef {Format & { values: number[][], peaks: Peak[][], levels: Level[] }} Spectrum */
 /** @typedef {"running" | "waiting" | "ended"} SourceState */
 
-/** @typedef {Record<string, string | number | null>} Options null: as configured */
-
 /**
- * @typedef {object} Frames
- * @property {number} dropped frames missing before these
- * @property {Uint8Array[]} spectra one for each frame
+ * @typedef {object} SourceStatus
+ * @property {string} name
+ * @property {string} input
+ * @property {SourceState} state
+ * @property {number | null} rate
+ * @property {number | null} channels
+ * @property {number} samples
+ * @property {{ seconds: number, oldest_sample: number, now: number } | null} history
  */
 
-const HEADER_BYTES = 32;
-const FRAMES_OFFSET = 4;
-const DROPPED_OFFSET = 24;
+/**
+ * @typedef {object} Frames consecutive spectra
+ * @property {number} sample where the first one starts
+ * @property {number} time that sample's Unix time
+ * @property {number} step
+ * @property {Float32Array[]} spectra
+ */
+
+/** Overrides whatever is configured that would change the shape of an answer. */
+export const WHOLE_SPECTRUM = { scale: "bins", fmin: 0, fmax: 5e7, merge: "max", average: 0 };
+
+export const SILENCE_DB = -200;
+
+const STREAM_HEADER = { bytes: 32, frames: 4, sample: 8, time: 16 };
+const NPY_HEADER = { length: 8, text: 10 };
 
 /**
- * Decodes a binary message of one channel in the encoding u8.
- * @param {ArrayBuffer} message
+ * @param {ArrayBuffer} buffer
+ * @param {number} offset
+ * @param {number} length how many spectra there are
+ * @param {number} values in each
+ */
+function spectraIn(buffer, offset, length, values) {
+  const bytes = values * Float32Array.BYTES_PER_ELEMENT;
+  return Array.from(
+    { length },
+    (_, frame) => new Float32Array(buffer, offset + frame * bytes, values),
+  );
+}
+
+/**
+ * @param {ArrayBuffer} message a stream's binary message
  * @param {Format} format
  * @returns {Frames}
  */
-export function decodeFrames(message, format) {
+export function decodeMessage(message, format) {
   const header = new DataView(message);
-  const length = header.getUint32(FRAMES_OFFSET, true);
+  const frames = header.getUint32(STREAM_HEADER.frames, true);
   return {
-    dropped: header.getUint32(DROPPED_OFFSET, true),
-    spectra: Array.from({ length }, (_, frame) =>
-      new Uint8Array(message, HEADER_BYTES + frame * format.bins, format.bins)),
+    sample: Number(header.getBigUint64(STREAM_HEADER.sample, true)),
+    time: header.getFloat64(STREAM_HEADER.time, true),
+    step: format.step,
+    spectra: spectraIn(message, STREAM_HEADER.bytes, frames, format.channels * format.bins),
   };
 }
 
-/** @returns {Promise<Source[]>} */
-export async function fetchSources() {
-  const response = await fetch("v1/status");
-  const body = await response.json();
-  if (!response.ok) throw new Error(body.error);
-  return body.sources;
+/**
+ * @param {Response} response of /v1/spectrogram, with format=npy
+ * @returns {Promise<Frames>}
+ */
+export async function decodeSpectrogram(response) {
+  const file = await response.arrayBuffer();
+  const length = new DataView(file).getUint16(NPY_HEADER.length, true);
+  const header = new TextDecoder().decode(new Uint8Array(file, NPY_HEADER.text, length));
+  const shape = /'shape': \((\d+), (\d+), (\d+)/.exec(header);
+  if (!shape) throw new Error("the spectrogram came in an unknown shape");
+  const [frames, channels, bins] = shape.slice(1).map(Number);
+  return {
+    sample: Number(response.headers.get("Spectrad-Sample")),
+    time: Number(response.headers.get("Spectrad-Time")),
+    step: Number(response.headers.get("Spectrad-Step")),
+    spectra: spectraIn(file, NPY_HEADER.text + length, frames, channels * bins),
+  };
+}
+
+/**
+ * For noticing a change: equal values give equal keys.
+ * @param {unknown[]} values
+ */
+export function keyOf(...values) {
+  return JSON.stringify(values);
 }

@@ -1,110 +1,193 @@
-// Paints a timeline on a canvas: scrolls what is there, and adds only the new columns.
+// Keeps a plate filled for the scene, from the stream and from the past, and draws it.
 
-import { PALETTE } from "./colours.js";
-import { COLUMNS } from "./timeline.js";
+import { LatestTask } from "./api.js";
+import { INK } from "./colours.js";
+import { drawFrequencyCursor } from "./cursor.js";
+import { showError } from "./notice.js";
+import { Plate } from "./plate.js";
+import { keyOf } from "./protocol.js";
+import { bandedBins, plainBins, Rows } from "./rows.js";
+import { fetchFrames, framesWithin } from "./sound.js";
+import { Surface } from "./surface.js";
 
-/** @import { Format } from "./protocol.js" */
-/** @import { Scale } from "./scale.js" */
-/** @import { Column, Timeline } from "./timeline.js" */
-
-/** @typedef {{ first: number, last: number }[]} Rows the bins that each row shows, top first */
+/** @import { Format, Frames } from "./protocol.js" */
+/** @import { Scene, Target } from "./scene.js" */
+/** @import { Sound } from "./sound.js" */
 
 /**
- * A row shows the loudest of the bins whose centres lie in it, so that no tone falls between
- * rows, or else the nearest bin.
- * @param {Format} format
- * @param {Scale} scale
- * @param {number} height
- * @returns {Rows}
+ * @typedef {object} Exposure a plate, and what it shows
+ * @property {Plate} plate
+ * @property {Target} target
+ * @property {number} run
+ * @property {{ format: Format, rows: Rows }} [stream] how the stream's frames are laid on it
  */
-function rowsOf(format, scale, height) {
-  /** @type {(y: number) => number} */
-  const binAt = (y) =>
-    (scale.toValue(1 - y / height) * format.fft_size) / format.rate - format.first_bin;
-  return Array.from({ length: height }, (_, row) => {
-    const nearest = Math.round(binAt(row + 0.5));
-    return {
-      first: Math.max(Math.min(Math.ceil(binAt(row + 1)), nearest), 0),
-      last: Math.min(Math.max(Math.floor(binAt(row)), nearest), format.bins - 1),
-    };
-  });
-}
+
+// The stream starts with a whole group of frames, and by then the past reaches up to it.
+const REST_MS = 40;
+const MOST_BANDS = 16384;
 
 export class Spectrogram {
-  #canvas;
-  /** @type {{ timeline: Timeline, scale: Scale } | undefined} */
-  #view;
-  /** @type {WeakMap<Format, Rows>} */
-  #rows = new WeakMap();
-  #paintedTotal = -Infinity;
-  #paintIsDue = false;
-
-  /** @param {HTMLCanvasElement} canvas */
-  constructor(canvas) {
-    this.#canvas = canvas;
-    canvas.width = COLUMNS;
-    new ResizeObserver(() => this.#repaintAll()).observe(canvas);
-  }
+  #scene;
+  #surface;
+  /** @type {Exposure | undefined} */
+  #shown;
+  /** @type {Exposure | undefined} Takes the place of the shown one when its past has come. */
+  #next;
+  #task = new LatestTask();
+  /** @type {{ target?: Target, size: string, sinceMs: number, isStarted: boolean }} */
+  #wanted = { size: "", sinceMs: 0, isStarted: false };
+  #swaps = 0;
 
   /**
-   * @param {Timeline} timeline
-   * @param {Scale} scale of frequencies
+   * @param {Scene} scene
+   * @param {HTMLCanvasElement} canvas
    */
-  show(timeline, scale) {
-    this.#view = { timeline, scale };
-    this.#repaintAll();
+  constructor(scene, canvas) {
+    this.#scene = scene;
+    this.#surface = new Surface(canvas);
+    scene.source.frameListeners.push((frames, format) => this.#takeFrames(frames, format));
   }
 
-  /** Call it when the timeline has grown. */
-  update() {
-    if (this.#paintIsDue) return;
-    this.#paintIsDue = true;
-    requestAnimationFrame(() => {
-      this.#paintIsDue = false;
-      this.#paint();
-    });
+  get plate() {
+    return this.#shown?.plate;
   }
 
-  #repaintAll() {
-    this.#rows = new WeakMap();
-    this.#paintedTotal = -Infinity;
-    this.update();
+  /** Whether the picture is still to be analysed for the present view. */
+  get isBusy() {
+    return !this.#wanted.isStarted || this.#task.isRunning;
   }
 
-  #paint() {
-    const context = this.#canvas.getContext("2d");
-    if (!this.#view || !context) return;
-    const { timeline, scale } = this.#view;
-    const count = Math.min(timeline.total - this.#paintedTotal, COLUMNS);
-    if (count === 0) return;
-    if (this.#paintedTotal === -Infinity) {
-      this.#canvas.height = Math.max(Math.round(this.#canvas.clientHeight * devicePixelRatio), 1);
+  /** @param {number} nowMs */
+  update(nowMs) {
+    const { target, sound } = this.#scene;
+    if (this.#shown && !belongsTo(this.#shown, sound)) this.#show(undefined);
+    if (!this.#surface.fit()) return;
+    const size = keyOf(this.#surface.width, this.#surface.height);
+    if (target !== this.#wanted.target || size !== this.#wanted.size) {
+      this.#wanted = { target, size, sinceMs: nowMs, isStarted: false };
     }
-    this.#paintedTotal = timeline.total;
-    context.globalCompositeOperation = "copy";
-    context.drawImage(this.#canvas, -count, 0);
-    context.putImageData(this.#imageOf(timeline.columns.slice(-count), scale), COLUMNS - count, 0);
+    if (target && !this.#wanted.isStarted) {
+      if (!sound.isSettled) this.#wanted.sinceMs = nowMs;
+      if (nowMs - this.#wanted.sinceMs >= REST_MS) this.#expose(target);
+    }
+    this.#draw();
+  }
+
+  /** @param {Target} target */
+  #expose(target) {
+    const { width, height } = this.#surface;
+    const { sound, format, span, end, frequencies } = target;
+    const plate = new Plate(width, height, span, frequencies);
+    const next = (this.#next = { plate, target, run: sound.run });
+    this.#wanted.isStarted = true;
+    const keepWhatIsShown = () => {
+      if (this.#shown) plate.addPlate(this.#shown.plate, this.#scene.viewport.times);
+      this.#show(next);
+    };
+    const from = (end ?? this.#scene.viewport.times.high) - span;
+    const frames = framesWithin(sound, { from, to: end ?? Infinity }, format);
+    if (!frames) {
+      this.#task.cancel();
+      keepWhatIsShown();
+      return;
+    }
+    const bands = Math.min(height, MOST_BANDS);
+    const options = {
+      ...target.options,
+      ...frames,
+      width: 2 * width,
+      scale: frequencies.kind,
+      fmin: frequencies.low,
+      fmax: frequencies.high,
+      bands,
+    };
+    const rows = new Rows(
+      bandedBins(format.rate / format.fft_size, frequencies, bands),
+      frequencies,
+      height,
+    );
+    this.#task.run(
+      (signal) => fetchFrames(sound, options, signal),
+      (past) => {
+        plate.addFrames(past, format, rows, sound.silenceIsGap);
+        this.#show(next);
+      },
+      (error) => {
+        if (!(error instanceof TypeError)) showError(error.message); // Else the notice tells.
+        keepWhatIsShown();
+      },
+    );
+  }
+
+  /** @param {Exposure | undefined} exposure */
+  #show(exposure) {
+    this.#shown = exposure;
+    if (exposure) this.#next = undefined;
+    this.#swaps++;
   }
 
   /**
-   * @param {Column[]} columns
-   * @param {Scale} scale
-   * @returns {ImageData}
+   * @param {Frames} frames
+   * @param {Format} format
    */
-  #imageOf(columns, scale) {
-    const image = new ImageData(columns.length, this.#canvas.height);
-    const pixels = new Uint32Array(image.data.buffer);
-    columns.forEach((column, x) => {
-      if (!column) return;
-      const { format, levels } = column;
-      const rows = this.#rows.get(format) ?? rowsOf(format, scale, image.height);
-      this.#rows.set(format, rows);
-      rows.forEach(({ first, last }, y) => {
-        let level = 0;
-        for (let bin = first; bin <= last; bin++) level = Math.max(level, levels[bin]);
-        pixels[y * image.width + x] = PALETTE[level];
-      });
-    });
-    return image;
+  #takeFrames(frames, format) {
+    const { isLive, source } = this.#scene;
+    for (const exposure of [this.#shown, this.#next]) {
+      if (!isLive || !exposure || !belongsTo(exposure, source)) continue;
+      const { plate } = exposure;
+      if (exposure.stream?.format !== format) {
+        const rows = new Rows(plainBins(format), plate.frequencies, plate.height);
+        exposure.stream = { format, rows };
+      }
+      plate.addFrames(frames, format, exposure.stream.rows, source.silenceIsGap);
+    }
   }
+
+  #draw() {
+    const {
+      viewport: { times, frequencies },
+      levels,
+      state,
+      cursor,
+      selection,
+      playhead,
+    } = this.#scene;
+    const surface = this.#surface;
+    if (
+      !surface.begin(
+        this.#swaps,
+        this.plate?.version,
+        times,
+        frequencies,
+        levels,
+        state.colours,
+        state.harmonics,
+        cursor,
+        selection,
+        playhead,
+      )
+    ) {
+      return;
+    }
+    const { context, width, height } = surface;
+    this.plate?.draw(context, times, frequencies, levels, state.colours);
+    if (selection) {
+      const [from, to] = [times.toFraction(selection.from), times.toFraction(selection.to)];
+      context.fillStyle = INK.outsideSelection;
+      context.fillRect(0, 0, from * width, height);
+      context.fillRect(to * width, 0, (1 - to) * width, height);
+      for (const edge of [from, to]) surface.rule(true, edge, INK.stored);
+    }
+    if (playhead !== undefined) surface.rule(true, times.toFraction(playhead), INK.trace);
+    if (cursor?.time !== undefined) surface.rule(true, cursor.time, INK.cursor);
+    drawFrequencyCursor(surface, false, this.#scene, true);
+  }
+}
+
+/**
+ * @param {Exposure} exposure
+ * @param {Sound} sound
+ */
+function belongsTo({ target, run }, sound) {
+  return target.sound === sound && run === sound.run;
 }

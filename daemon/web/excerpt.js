@@ -1,0 +1,195 @@
+// Plays or saves the span in focus: the selection, or else all that is in view.
+
+import { LatestTask } from "./api.js";
+import { formatMoment } from "./cursor.js";
+import { byId, onClick, saveFile, setText } from "./dom.js";
+import { showError } from "./notice.js";
+import { WHOLE_SPECTRUM } from "./protocol.js";
+import { spectrumAnalysis } from "./traces.js";
+import { formatSeconds } from "./units.js";
+import { encodeWav } from "./wav.js";
+
+/** @import { Scene, Target } from "./scene.js" */
+
+const FIGURE = { width: 1600, height: 900, bands: 800 };
+const MOST_CSV_FRAMES = 10_000;
+
+/** @typedef {{ from: number, to: number }} Samples */
+
+export class Excerpt {
+  #scene;
+  #loading = new LatestTask();
+  /** @type {AudioContext | undefined} */
+  #audio;
+  /** @type {{ node: AudioBufferSourceNode, shift: number } | undefined} */
+  #playing;
+  #play = byId("play", HTMLButtonElement);
+  #label = byId("focus", HTMLElement);
+  #actions = byId("excerpt-actions", HTMLFieldSetElement);
+
+  /** @param {Scene} scene */
+  constructor(scene) {
+    this.#scene = scene;
+    onClick("play", () => this.togglePlaying());
+    onClick("save-wav", () => this.#save("wav", (target, span) => this.#wavOf(target, span)));
+    onClick("save-png", () => this.#save("png", (target, span) => this.#pngOf(target, span)));
+    onClick("save-csv", () => this.#save("csv", (target, span) => this.#csvOf(target, span)));
+  }
+
+  update() {
+    const scene = this.#scene;
+    const { selection, sound, target } = scene;
+    if (scene.isLive || !target) this.#stop();
+    scene.playhead = this.#playing && (this.#audio?.currentTime ?? 0) + this.#playing.shift;
+    setText(this.#play, this.#playing || this.#loading.isRunning ? "Stop" : "Play");
+    setText(
+      this.#label,
+      selection
+        ? `${formatSeconds(selection.to - selection.from)} selected`
+        : `${formatSeconds(scene.viewport.span)} in view`,
+    );
+    this.#actions.disabled = !target || !sound.hasPast;
+  }
+
+  togglePlaying() {
+    const { target, viewport, state } = this.#scene;
+    if (this.#playing || this.#loading.isRunning) {
+      this.#stop();
+    } else if (target) {
+      viewport.pause();
+      // Safari lets sound start only from within the click or the key press.
+      const audio = (this.#audio ??= new AudioContext());
+      audio.resume();
+      const span = this.#samplesOf(target);
+      this.#loading.run(
+        async () => audio.decodeAudioData(await (await this.#wavOf(target, span)).arrayBuffer()),
+        (buffer) =>
+          this.#start(audio, buffer, span.from / target.format.rate, Number(state.channel)),
+        (error) => showError(`this span cannot be played: ${error.message}`),
+      );
+    }
+  }
+
+  /**
+   * @param {AudioContext} audio
+   * @param {AudioBuffer} buffer
+   * @param {number} seconds where it starts in the sound
+   * @param {number} channel the only one to play, or NaN
+   */
+  #start(audio, buffer, seconds, channel) {
+    const node = new AudioBufferSourceNode(audio, { buffer });
+    if (channel) {
+      node
+        .connect(audio.createChannelSplitter(buffer.numberOfChannels))
+        .connect(audio.destination, channel - 1);
+    } else {
+      node.connect(audio.destination);
+    }
+    node.onended = () => this.#stop();
+    node.start();
+    this.#playing = { node, shift: seconds - audio.currentTime };
+  }
+
+  #stop() {
+    this.#loading.cancel();
+    if (!this.#playing) return;
+    this.#playing.node.onended = null;
+    this.#playing.node.stop();
+    this.#playing = undefined;
+  }
+
+  /**
+   * @param {Target} target
+   * @returns {Samples}
+   */
+  #samplesOf({ sound, format: { rate } }) {
+    const { from, to } = this.#scene.focus;
+    return {
+      from: Math.round(Math.max(from, sound.oldest) * rate),
+      to: Math.round(Math.max(to, 0) * rate),
+    };
+  }
+
+  /**
+   * @param {string} extension
+   * @param {(target: Target, span: Samples) => Promise<Blob>} make
+   */
+  async #save(extension, make) {
+    const { target, file } = this.#scene;
+    if (!target) return;
+    const span = this.#samplesOf(target);
+    const stem = file ? file.name.replace(/\.[^.]*$/, "") : target.sound.name;
+    const moment = formatMoment(this.#scene, span.from / target.format.rate).replaceAll(":", "-");
+    try {
+      saveFile(await make(target, span), `${stem} ${moment}.${extension}`);
+    } catch (error) {
+      showError(`this span cannot be saved: ${error instanceof Error ? error.message : error}`);
+    }
+  }
+
+  /**
+   * The daemon gives only a source's sound, so the browser decodes a file's.
+   * @param {Target} target
+   * @param {Samples} span
+   */
+  async #wavOf({ sound, format: { rate } }, span) {
+    const { file } = this.#scene;
+    if (!file) return (await sound.request("v1/audio", { ...span })).blob();
+    const whole = await new OfflineAudioContext(1, 1, rate).decodeAudioData(
+      await file.file.arrayBuffer(),
+    );
+    return encodeWav(
+      Array.from({ length: whole.numberOfChannels }, (_, channel) =>
+        whole.getChannelData(channel).subarray(span.from, span.to),
+      ),
+      rate,
+    );
+  }
+
+  /**
+   * @param {Target} target
+   * @param {Samples} span
+   */
+  async #pngOf({ sound, options, frequencies }, span) {
+    const { levels, state } = this.#scene;
+    return (
+      await sound.request("v1/spectrogram", {
+        ...WHOLE_SPECTRUM,
+        ...options,
+        ...span,
+        ...FIGURE,
+        fps: 0,
+        scale: frequencies.kind,
+        fmin: frequencies.low,
+        fmax: frequencies.high,
+        floor: levels.low,
+        ceiling: levels.high,
+        colormap: state.colours,
+      })
+    ).blob();
+  }
+
+  /**
+   * What the view shows: frames, a mean spectrum, or octave bands.
+   * @param {Target} target
+   * @param {Samples} span
+   */
+  async #csvOf(target, span) {
+    const { sound, frequencies } = target;
+    const { state, levelKind } = this.#scene;
+    const options = {
+      ...WHOLE_SPECTRUM,
+      ...spectrumAnalysis(state, target).options,
+      ...span,
+      format: "csv",
+      unit: levelKind.unit,
+      fmin: frequencies.low,
+      fmax: frequencies.high,
+    };
+    const response =
+      state.view === "spectrogram"
+        ? sound.request("v1/spectrogram", { ...options, fps: 0, width: MOST_CSV_FRAMES })
+        : sound.request("v1/spectrum", options);
+    return (await response).blob();
+  }
+}

@@ -1,0 +1,186 @@
+// One of the daemon's sources: its status, its stream and its clock.
+
+import { LatestTask, request } from "./api.js";
+import { Connection } from "./connection.js";
+import { keyOf } from "./protocol.js";
+
+/** @import { Format, Frames, Options, SourceStatus } from "./protocol.js" */
+/** @import { Sound, SoundListener } from "./sound.js" */
+
+const STATUS_EVERY_MS = 2000;
+const CLOCK_JUMP_SECONDS = 2; // More than steering explains: the daemon has started again.
+
+/** @implements {Sound} */
+export class LiveSource {
+  /** @type {SourceStatus[]} */
+  sources = [];
+  /** @type {SourceStatus | undefined} */
+  status;
+  /** @type {Format | undefined} */
+  format;
+  formatKey = "";
+  run = 0;
+  epoch = 0;
+  origin = 0;
+  newest = 0;
+  /** While this is set, the origin is not steered, so that a paused picture stays put. */
+  isHeld = false;
+  /** @type {((frames: Frames, format: Format) => void)[]} */
+  frameListeners = [];
+
+  #listener;
+  #chosenKey = "";
+  #isUnreachable = false;
+  #statusTask = new LatestTask();
+  #statusDueMs = 0;
+  #connection = new Connection({
+    onFrames: (frames, format) => this.#takeFrames(frames, format),
+    onFormat: (format, options) => this.#takeFormat(format, options),
+    onRefusal: (sentence, options) =>
+      this.#listener.onRefusal(sentence, keyOf(options) === this.#chosenKey),
+    onChange: () => this.#takeChange(),
+  });
+
+  /** @param {SoundListener} listener */
+  constructor(listener) {
+    this.#listener = listener;
+  }
+
+  get name() {
+    return this.status?.name ?? "";
+  }
+
+  get channels() {
+    return this.status?.channels ?? 0;
+  }
+
+  get isDown() {
+    return this.#isUnreachable || this.#connection.isDown;
+  }
+
+  get isSettled() {
+    return this.#connection.isSettled;
+  }
+
+  get hasPast() {
+    return Boolean(this.status?.history?.seconds);
+  }
+
+  get oldest() {
+    const { history, rate } = this.status ?? {};
+    return history && rate ? Math.max(history.oldest_sample / rate, 0) : this.newest;
+  }
+
+  /** While a device or a command is away, its history holds silence. */
+  get silenceIsGap() {
+    return /^(device|command):/i.test(this.status?.input ?? "");
+  }
+
+  /** @type {Sound["request"]} */
+  request(route, options, signal) {
+    return request(route, { source: this.name, ...options }, { signal });
+  }
+
+  /**
+   * @param {string} name of a source; the first stands in for one that does not exist
+   * @param {Options} chosen
+   * @param {Options} detail overrides for the stream, once the daemon has resolved `chosen`
+   * @param {number} nowMs
+   */
+  follow(name, chosen, detail, nowMs) {
+    if (nowMs >= this.#statusDueMs && !this.#statusTask.isRunning) this.#fetchStatus(nowMs);
+    const status = this.sources.find((each) => each.name === name) ?? this.sources.at(0);
+    if (!status) return;
+    if (status !== this.status) this.#takeStatus(status);
+    this.#chosenKey = keyOf(chosen);
+    const isResolved = this.formatKey === this.#chosenKey;
+    this.#connection.want(status.name, isResolved ? { ...chosen, ...detail } : chosen);
+  }
+
+  /** Stops the stream until the next `follow`. */
+  rest() {
+    this.#connection.close();
+    this.#statusDueMs = 0;
+  }
+
+  /** @param {number} nowMs */
+  #fetchStatus(nowMs) {
+    this.#statusDueMs = nowMs + STATUS_EVERY_MS;
+    this.#statusTask.run(
+      async (signal) => (await request("v1/status", {}, { signal })).json(),
+      ({ sources }) => {
+        this.sources = sources;
+        this.#isUnreachable = false;
+      },
+      (error) => {
+        // fetch throws a TypeError when there is no answer at all.
+        if (!this.#isUnreachable && !(error instanceof TypeError)) {
+          this.#listener.onRefusal(error.message, false);
+        }
+        this.#isUnreachable = true;
+      },
+    );
+  }
+
+  /** @param {SourceStatus} status */
+  #takeStatus(status) {
+    if (status.name !== this.name) {
+      this.format = undefined;
+      this.formatKey = "";
+      this.#startRun(0);
+    }
+    const hadPast = this.hasPast;
+    this.status = status;
+    if (!status.history || !status.rate) return;
+    if (!hadPast && this.hasPast) this.epoch++;
+    const seconds = status.samples / status.rate;
+    this.#steer(status.history.now - seconds);
+    // While frames come they mark the newest moment, so that the picture has no empty edge.
+    if (status.state !== "running" || this.newest === 0) this.newest = seconds;
+  }
+
+  /**
+   * @param {Frames} frames
+   * @param {Format} format
+   */
+  #takeFrames(frames, format) {
+    const { rate, window_size, hop, step } = format;
+    this.#steer(frames.time - frames.sample / rate);
+    this.newest = (frames.sample + frames.spectra.length * step + (window_size - hop) / 2) / rate;
+    for (const listener of this.frameListeners) listener(frames, format);
+  }
+
+  /**
+   * @param {Format} format
+   * @param {Options} options
+   */
+  #takeFormat(format, options) {
+    if (keyOf(options) === this.#chosenKey) {
+      this.format = format;
+      this.formatKey = this.#chosenKey;
+    } else if (Object.keys(options).length === 0) {
+      // A new connection: the configuration may have changed since the last.
+      this.format ??= format;
+      this.formatKey = "";
+    }
+  }
+
+  #takeChange() {
+    this.#statusDueMs = 0;
+    if (!this.#connection.isDown) this.epoch++;
+  }
+
+  /** @param {number} origin */
+  #steer(origin) {
+    if (Math.abs(origin - this.origin) > CLOCK_JUMP_SECONDS) this.#startRun(origin);
+    else if (!this.isHeld) this.origin = origin;
+  }
+
+  /** @param {number} origin */
+  #startRun(origin) {
+    this.origin = origin;
+    this.newest = 0;
+    this.run++;
+    this.epoch++;
+  }
+}

@@ -1,0 +1,140 @@
+// Level meters: the daemon's RMS and peak for each channel, and a mark that stays after clipping.
+
+import { LatestTask } from "./api.js";
+import { byId, find, keepChildren, setText } from "./dom.js";
+import { keyOf } from "./protocol.js";
+import { clamp } from "./scale.js";
+import { fetchSpectrum } from "./sound.js";
+import { formatDb, unitName } from "./units.js";
+
+/** @import { Options, Spectrum } from "./protocol.js" */
+/** @import { Scene } from "./scene.js" */
+
+const EVERY_MS = 125;
+const RMS_SECONDS = 0.3;
+const LONGEST_SECONDS = 5;
+const FEWEST_SAMPLES = 4;
+const MOST_CHANNELS = 4;
+const RANGE_DB = 72;
+const CLIPPING_DBFS = -0.01;
+
+/**
+ * @param {Scene} scene
+ * @returns {number[]} the channels that get a meter: the first few, or those from the chosen one
+ */
+function channelsOf({ sound, state }) {
+  const length = Math.min(sound.channels, MOST_CHANNELS);
+  const chosen = Number(state.channel) || 1;
+  const first = chosen <= length ? 1 : Math.min(chosen, sound.channels - length + 1);
+  return Array.from({ length }, (_, index) => first + index);
+}
+
+export class Meters {
+  #element = byId("meters", HTMLElement);
+  #template = byId("meter", HTMLTemplateElement);
+  #task = new LatestTask();
+  #subjectKey = "";
+  #key = "";
+  #askedMs = 0;
+  #dueMs = 0;
+
+  constructor() {
+    this.#element.addEventListener("click", ({ target }) => {
+      if (target instanceof HTMLButtonElement) target.disabled = true;
+    });
+  }
+
+  /**
+   * @param {Scene} scene
+   * @param {number} nowMs
+   */
+  update(scene, nowMs) {
+    const { sound, isLive, target } = scene;
+    const channels = sound.hasPast ? channelsOf(scene) : [];
+    const subjectKey = keyOf(sound.name, channels);
+    if (subjectKey !== this.#subjectKey) this.#layOut(channels);
+    const key = keyOf(subjectKey, sound.epoch, target?.chosenKey, isLive || scene.focus);
+    if (key !== this.#key) {
+      this.#task.cancel();
+      this.#dueMs = nowMs + EVERY_MS;
+    }
+    [this.#subjectKey, this.#key] = [subjectKey, key];
+    if (!target || channels.length === 0 || nowMs < this.#dueMs || this.#task.isRunning) return;
+
+    const { rate, weighting } = target.format;
+    const span = this.#spanOf(scene, rate, nowMs);
+    [this.#askedMs, this.#dueMs] = [nowMs, isLive ? nowMs + EVERY_MS : Infinity];
+    if (!span) {
+      this.#show(undefined);
+      return;
+    }
+    // Levels come from the samples, so the transform is the least that there can be.
+    const options = {
+      ...span,
+      select: channels.join(),
+      weighting,
+      unit: "dbfs",
+      peaks: 0,
+      window_size: 2,
+      fft_size: 2,
+    };
+    this.#task.run(
+      (signal) => fetchSpectrum(sound, options, signal),
+      (spectrum) => this.#show(spectrum),
+      () => this.#show(undefined),
+    );
+  }
+
+  /**
+   * @param {Scene} scene
+   * @param {number} rate
+   * @param {number} nowMs
+   * @returns {Options | undefined}
+   */
+  #spanOf({ isLive, sound, source, focus }, rate, nowMs) {
+    if (isLive && (source.status?.state !== "running" || source.isDown)) return undefined;
+    // A live span reaches back into the one before, so that no clipped sample slips between.
+    const recent = clamp(
+      (nowMs - this.#askedMs + EVERY_MS) / 1000,
+      Math.max(RMS_SECONDS, (2 * FEWEST_SAMPLES) / rate),
+      LONGEST_SECONDS,
+    );
+    const from = Math.ceil(
+      rate * Math.max(isLive ? sound.newest - recent : focus.from, sound.oldest),
+    );
+    const to = Math.floor(rate * Math.min(isLive ? Infinity : focus.to, sound.newest));
+    if (to - from < FEWEST_SAMPLES) return undefined;
+    const hop = Math.floor((to - from) / FEWEST_SAMPLES);
+    return isLive ? { from: `-${recent.toFixed(6)}s`, hop } : { from, to, hop };
+  }
+
+  /** @param {number[]} channels */
+  #layOut(channels) {
+    this.#element.replaceChildren();
+    keepChildren(this.#element, channels.length, () =>
+      this.#template.content.cloneNode(true),
+    ).forEach((meter, index) =>
+      setText(find(meter, ".channel", HTMLElement), String(channels[index])),
+    );
+  }
+
+  /** @param {Spectrum | undefined} spectrum */
+  #show(spectrum) {
+    /** @type {(db: number | undefined) => string} */
+    const shareOf = (db = -Infinity) =>
+      clamp(1 + (db - (spectrum?.offset ?? 0)) / RANGE_DB, 0, 1).toFixed(3);
+    [...this.#element.children].forEach((meter, index) => {
+      const level = spectrum?.levels[index];
+      const bar = find(meter, ".bar", HTMLElement);
+      bar.style.setProperty("--rms", shareOf(level?.rms_db));
+      bar.style.setProperty("--peak", shareOf(level?.peak_db));
+      setText(
+        find(meter, ".rms", HTMLElement),
+        level ? `${formatDb(level.rms_db)} ${unitName(spectrum)}` : "–",
+      );
+      if (level && level.peak_db - spectrum.offset >= CLIPPING_DBFS) {
+        find(meter, ".clip", HTMLButtonElement).disabled = false;
+      }
+    });
+  }
+}

@@ -1,0 +1,92 @@
+// Lays a spectrum along a row of pixels.
+
+import { clamp } from "./scale.js";
+
+/** @import { Format } from "./protocol.js" */
+/** @import { Scale } from "./scale.js" */
+
+/**
+ * @typedef {object} Bins where a spectrum keeps each bin of its transform
+ * @property {number} hz from one to the next
+ * @property {(bin: number) => number} indexOf may lie outside the spectrum
+ * @property {number} length of the spectrum
+ */
+
+/**
+ * @param {Pick<Format, "rate" | "fft_size" | "first_bin" | "bins">} format with scale=bins
+ * @returns {Bins}
+ */
+export function plainBins({ rate, fft_size, first_bin, bins }) {
+  return { hz: rate / fft_size, indexOf: (bin) => bin - first_bin, length: bins };
+}
+
+/**
+ * @param {number} hz between bins
+ * @param {Scale} scale that is cut into equal bands
+ * @param {number} length how many
+ * @returns {Bins}
+ */
+export function bandedBins(hz, scale, length) {
+  return { hz, indexOf: (bin) => Math.floor(scale.toFraction(bin * hz) * length), length };
+}
+
+/**
+ * A row shows the loudest of the bins whose centres lie in it, so that no tone falls between rows.
+ * A row with none lies on the line between the bins around it.
+ */
+export class Rows {
+  #first;
+  #last;
+  /** How far a row lies from its first value to its last, or −1 for the loudest. */
+  #blend;
+
+  /**
+   * @param {Bins} bins
+   * @param {Scale} scale
+   * @param {number} count
+   */
+  constructor(bins, scale, count) {
+    /** The latest result, lowest frequency first. */
+    this.levels = new Float32Array(count);
+    this.#first = new Int32Array(count);
+    this.#last = new Int32Array(count);
+    this.#blend = new Float32Array(count);
+    /** @type {(row: number) => number} */
+    const binAt = (row) => scale.toValue(row / count) / bins.hz;
+    // Bands of the past hold nothing from beyond the scale, so no picture uses it.
+    const [lowest, highest] = [Math.ceil(binAt(0)), Math.floor(binAt(count))];
+    /** @type {(bin: number) => number} */
+    const indexOf = (bin) =>
+      clamp(
+        bins.indexOf(lowest <= highest ? clamp(bin, lowest, highest) : bin),
+        0,
+        bins.length - 1,
+      );
+    for (let row = 0; row < count; row++) {
+      let [first, last] = [Math.ceil(binAt(row)), Math.ceil(binAt(row + 1)) - 1];
+      this.#blend[row] = first <= last ? -1 : binAt(row + 0.5) - last;
+      if (first > last) [first, last] = [last, first];
+      this.#first[row] = indexOf(first);
+      this.#last[row] = indexOf(last);
+    }
+  }
+
+  /** @param {Float32Array} spectrum */
+  lay(spectrum) {
+    const { levels } = this;
+    for (let row = 0; row < levels.length; row++) {
+      const first = this.#first[row];
+      const last = this.#last[row];
+      let level = spectrum[first];
+      if (this.#blend[row] >= 0) {
+        level += (spectrum[last] - level) * this.#blend[row];
+      } else {
+        for (let index = first + 1; index <= last; index++) {
+          level = Math.max(level, spectrum[index]);
+        }
+      }
+      levels[row] = level;
+    }
+    return levels;
+  }
+}

@@ -1,30 +1,37 @@
-// usage: node SCRIPT CHROMIUM URL. With SCREENSHOT=FILE, the page's last state is saved there.
+// Works the viewer as a person does. A script is run as: node SCRIPT CHROMIUM URL [ARGUMENT]...
+// With SCREENSHOT=FILE, the page's last state is saved there.
 
 import assert from "node:assert/strict";
+import { readFile } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { chromium } from "playwright-core";
 
-const PATIENCE_MS = 90_000;
+const PATIENCE_MS = Number(process.env.PATIENCE_MS ?? 90_000);
+const FRAME_MS = 60; // Without a GPU, drawing at the full rate would take most of a test's time.
 
-/** Runs the steps on the viewer, and fails on any error in its console or request elsewhere. */
-export async function withViewer(steps) {
-  const [executablePath, url] = process.argv.slice(2);
+export const [executablePath, daemonUrl, ...scriptArguments] = process.argv.slice(2);
+
+/**
+ * Runs the steps on the viewer, and fails on any request elsewhere and on any error in the console
+ * but the expected ones.
+ */
+export async function withViewer(steps, { url = daemonUrl, expected = /^$/, ...context } = {}) {
   const browser = await chromium.launch({ executablePath });
-  const page = await browser.newPage({ viewport: { width: 1280, height: 720 } });
+  const page = await browser.newPage({ viewport: { width: 1120, height: 640 }, ...context });
   const errors = [];
   page.setDefaultTimeout(PATIENCE_MS);
-  page.on("console", (message) => message.type() === "error" && errors.push(message.text()));
-  page.on("pageerror", (error) => errors.push(error.stack));
-  page.on("request", (request) => request.url().startsWith(url) || errors.push(request.url()));
-  // Lets a test cut the connection.
-  await page.addInitScript(() => {
-    globalThis.WebSocket = class extends WebSocket {
-      constructor(address) {
-        super(address);
-        globalThis.latestSocket = this;
-      }
-    };
+  page.on("console", (message) => {
+    if (message.type() === "error" && !expected.test(message.text())) errors.push(message.text());
   });
+  page.on("pageerror", (error) => errors.push(error.stack));
+  page.on("request", (request) => {
+    const isOurs = request.url().startsWith(url) || request.url().startsWith("blob:");
+    if (!isOurs) errors.push(request.url());
+  });
+  await page.addInitScript((ms) => {
+    const request = requestAnimationFrame;
+    globalThis.requestAnimationFrame = (callback) => setTimeout(() => request(callback), ms);
+  }, FRAME_MS);
   try {
     await page.goto(url);
     await steps(page);
@@ -49,20 +56,53 @@ export async function eventually(check) {
   }
 }
 
-/** The height on the page of the middle of an axis's label. */
-export async function labelY(page, axis, text) {
-  const box = await page.locator(axis).getByText(text, { exact: true }).boundingBox();
-  return box.y + box.height / 2;
+export function expectText(page, selector, pattern) {
+  return eventually(async () => assert.match(await page.textContent(selector), pattern));
 }
 
-/** The pixels of a canvas's last column, each with its height on the page. */
-export function lastColumn(page, selector) {
-  return page.locator(selector).evaluate((canvas) => {
-    const { data } = canvas.getContext("2d").getImageData(canvas.width - 1, 0, 1, canvas.height);
-    const { top, height } = canvas.getBoundingClientRect();
-    return Array.from({ length: canvas.height }, (_, row) => ({
-      y: top + ((row + 0.5) * height) / canvas.height,
-      colour: data.slice(4 * row, 4 * row + 3).join(),
-    }));
-  });
+export function assertNear(actual, expected, tolerance) {
+  assert.ok(
+    Math.abs(actual - expected) <= tolerance,
+    `${actual} is not ${expected} ± ${tolerance}`,
+  );
+}
+
+export function numberIn(text) {
+  return Number.parseFloat(text.replace("−", "-"));
+}
+
+export function choose(page, name, value) {
+  return page.selectOption(`#sound-tab [name=${name}], header [name=${name}]`, value);
+}
+
+export function clickLabel(page, text) {
+  return page.locator("label:visible", { hasText: new RegExp(`^${text}$`) }).click();
+}
+
+/** As if a link had been pasted into the address bar. */
+export function follow(page, fragment) {
+  return page.evaluate((text) => (location.hash = text), fragment);
+}
+
+export function linkOf(page) {
+  return Object.fromEntries(new URLSearchParams(new URL(page.url()).hash.slice(1)));
+}
+
+export async function dropFile(page, path, type) {
+  const bytes = (await readFile(path)).toString("base64");
+  await page.evaluate(
+    ([base64, name, fileType]) => {
+      const dataTransfer = new DataTransfer();
+      const content = Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
+      dataTransfer.items.add(new File([content], name, { type: fileType }));
+      document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+    },
+    [bytes, path.split("/").at(-1), type],
+  );
+}
+
+export async function download(page, selector, path) {
+  const [file] = await Promise.all([page.waitForEvent("download"), page.click(selector)]);
+  await file.saveAs(path);
+  return file.suggestedFilename();
 }

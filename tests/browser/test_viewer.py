@@ -5,9 +5,12 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
+from scipy.io import wavfile
 
-from harness import REPOSITORY, signals
+from harness import REPOSITORY, signals, wait_until
 
 
 @pytest.fixture
@@ -18,26 +21,30 @@ def browse():
     if not (chromium and has_driver):
         pytest.skip("needs Chromium, Node.js and playwright-core, which tools/test installs")
 
-    def run(script, daemon):
-        command = ["node", Path(__file__).with_name(script), chromium, daemon.url]
-        result = subprocess.run(command, capture_output=True, text=True, timeout=240)
+    def run(script, daemon, *arguments):
+        command = ["node", Path(__file__).with_name(script), chromium, daemon.url, *arguments]
+        result = subprocess.run(command, capture_output=True, text=True, timeout=280)
         assert result.returncode == 0, result.stdout + result.stderr
 
     return run
 
 
-def test_viewer(spectrad, browse):
-    tones = signals.channels(signals.sine(2000, 48000, 48000, amplitude=0.5),
-                             signals.sine(10000, 48000, 48000, amplitude=0.01))
-    signals.write_wav(spectrad.directory / "tones.wav", tones, 48000)
+def test_watching(spectrad, browse):
+    rate = 32000
+    tones = signals.channels(signals.sine(2000, rate, rate, amplitude=0.5),
+                             signals.sine(10000, rate, rate, amplitude=0.01))
+    signals.write_wav(spectrad.directory / "tones.wav", tones, rate)
+    signals.write_wav(spectrad.directory / "loud.wav", np.eye(rate, 1), rate)
     daemon = spectrad.serve(config=f"""
         [limits]
-        work = 8
+        work = 32
         [analysis]
         window_size = 512
         hop = 300
         [source.tones]
         input = file:tones.wav
+        [source.loud]
+        input = file:loud.wav
         [source.quiet]
         input = pipe:{spectrad.fifo("<b>fifo").path}
         rate = 8000
@@ -50,4 +57,79 @@ def test_viewer(spectrad, browse):
         input = demo
     """)
     daemon.stdin.close()
-    browse("viewer.js", daemon)
+    browse("watching.js", daemon)
+
+
+def check_exports(stem, sound, rate, hz):
+    """They hold one second of the sound, whose strongest frequency is `hz`."""
+    saved_rate, saved = wavfile.read(stem.with_suffix(".wav"))
+    assert saved_rate == rate and len(saved) == pytest.approx(rate, rel=0.02)
+    assert saved.tobytes() in sound.astype(np.float32).tobytes()
+
+    assert Image.open(stem.with_suffix(".png")).size == (1600, 900)
+
+    header, *rows = stem.with_suffix(".csv").read_text().splitlines()
+    frequencies = np.array(header.split(",")[2:], float)
+    table = np.array([row.split(",") for row in rows], float)
+    assert 0.9 < table[-1, 0] - table[0, 0] < 1.02
+    strongest = frequencies[table[:, 2:].max(axis=0).argmax()]
+    assert strongest == pytest.approx(hz, abs=np.diff(frequencies).max())
+
+
+@pytest.mark.filterwarnings("ignore::scipy.io.wavfile.WavFileWarning")
+def test_looking_back(spectrad, browse):
+    rate = 48000
+    pair = sum(signals.sine(hz, rate, 20 * rate, amplitude=0.25) for hz in (1000, 1005))
+    file_rate = 32000
+    tone = np.pad(signals.sine(2000, file_rate, 2 * file_rate, amplitude=0.1), (2 * file_rate, 0))
+    signals.write_wav(spectrad.directory / "tone.wav", tone, file_rate)
+    daemon = spectrad.serve_pipe(rate)
+    daemon.stdin.write(pair)
+    daemon.stdin.close()
+    wait_until(lambda: daemon.source()["state"] == "ended")
+
+    browse("looking_back.js", daemon, spectrad.directory)
+
+    check_exports(spectrad.directory / "source", pair, rate, 1000)
+    check_exports(spectrad.directory / "file", tone, file_rate, 2000)
+
+
+def test_behaving(spectrad, browse):
+    token = "a-token-for-the-viewer"
+    (spectrad.directory / "token").write_text(token)
+    signals.write_wav(spectrad.directory / "noise.wav", signals.noise(8000), 8000)
+    daemon = spectrad.serve(config="""
+        [server]
+        token_file = token
+        [analysis]
+        window_size = 256
+        [source.kept]
+        input = file:noise.wav
+        [source.fleeting]
+        input = file:noise.wav
+        history = 0
+    """)
+    browse("behaving.js", daemon, token)
+
+
+def test_pictures(spectrad, browse):
+    folder, name = spectrad.directory, "it's <b> $a.png"
+    picture = np.random.default_rng(6).integers(0, 256, (48, 64), dtype=np.uint8)
+    Image.fromarray(picture).save(folder / name)
+    daemon = spectrad.serve("demo")
+
+    browse("pictures.js", daemon, folder, name)
+
+    def pixels(path):
+        return np.asarray(Image.open(folder / path), float)
+
+    spectrum = np.log1p(np.abs(np.fft.fftshift(np.fft.fft2(picture))))
+    assert np.abs(pixels("fft.png") - 255 * spectrum / spectrum.max()).max() <= 0.51
+    halved = Image.fromarray(picture.astype(np.float32)).resize((32, 24), Image.LANCZOS)
+    assert np.abs(pixels("resample.png") - np.clip(halved, 0, 255)).max() <= 0.51
+    assert "block=8" in (folder / "dct.sh").read_text()
+    assert "highpass=0.03" in (folder / "filter.sh").read_text()
+    for operation in ("fft", "dct", "filter", "resample"):
+        subprocess.run(["sh", f"{operation}.sh"], cwd=folder, check=True)
+        by_curl = pixels(name.replace(".png", f"-{operation}.png"))
+        assert np.array_equal(by_curl, pixels(f"{operation}.png"))

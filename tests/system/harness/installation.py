@@ -1,4 +1,4 @@
-"""spectrad, installed under a folder that stands for the root of a machine."""
+"""spectrad as it is shipped, and installed under a folder that stands for a machine's root."""
 
 import contextlib
 import os
@@ -11,10 +11,19 @@ import pytest
 
 from . import reference, signals
 from .daemon import Daemon
-from .sandbox import Sandbox
+from .sandbox import REPOSITORY, Sandbox
 
 NOBODY = 65534
 EDITED = "[analysis]\nwindow = hamming\nwindow_size = 256\n"
+
+
+def example(name, changes=None):
+    """The text of a file in config/examples, with a user's own names in place of its."""
+    text = (REPOSITORY / "config/examples" / name).read_text()
+    for old, new in (changes or {}).items():
+        assert old in text
+        text = text.replace(old, str(new))
+    return text
 
 
 def need(*programs):

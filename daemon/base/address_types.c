@@ -353,6 +353,8 @@ static bool parse_input(const struct option_row *option, struct option_input *in
         return false;
     if (is_command && input->folder && !(address->folder = option_keep(input, input->folder)))
         return false;
+    if (kind == INPUT_DEVICE)
+        text_make_spaces_plain(argument);
     address->argument = resolve_argument(input, kind, argument);
     if (!address->argument)
         return false;
@@ -363,10 +365,26 @@ static bool parse_input(const struct option_row *option, struct option_input *in
     return address->text != NULL;
 }
 
+/* Whether it would lose spaces or quotes if it were read again. */
+static bool has_fragile_ends(const char *argument)
+{
+    char *copy = strdup(argument);
+    bool is_fragile = copy && strcmp(ini_unquote(copy), argument) != 0;
+    free(copy);
+    return is_fragile;
+}
+
 static void print_input(const struct option_row *option, const void *member, FILE *output)
 {
     (void)option;
-    fputs(((const struct input_address *)member)->text, output);
+    const struct input_address *address = member;
+    const char *argument = address->argument, *quote = NULL;
+    if (argument && address->kind != INPUT_COMMAND && has_fragile_ends(argument))
+        quote = ini_choose_quote(argument);
+    if (quote)
+        fprintf(output, "%s:%s%s%s", input_kind_names[address->kind], quote, argument, quote);
+    else
+        fputs(address->text, output);
 }
 
 static void clear_input(void *member)

@@ -1,6 +1,7 @@
 #include "base/ini.h"
 
 #include "base/error.h"
+#include "base/macros.h"
 #include "base/text.h"
 #include "base/text_file.h"
 
@@ -70,6 +71,14 @@ static bool read_heading(char *text, const struct ini_handler *handler, spectrad
     return handler->section(handler->user, text_trim(text + 1), error);
 }
 
+/* What follows the =. NULL if it starts with a quote that is never closed. */
+static char *read_value(char *text)
+{
+    text[length_before_comment(text)] = '\0';
+    text = text_trim(text);
+    return is_quote(*text) && !closing_quote(text) ? NULL : ini_unquote(text);
+}
+
 static bool read_entry(char *text, unsigned line, const struct ini_handler *handler,
                        spectrad_error *error)
 {
@@ -79,14 +88,12 @@ static bool read_entry(char *text, unsigned line, const struct ini_handler *hand
                     "expected KEY = VALUE, [SECTION] or a comment, not \"%s\"",
                     text_excerpt(text).text);
     text[key_length] = '\0';
-    char *key = text_trim(text), *value = text + key_length + 1;
-    value[length_before_comment(value)] = '\0';
-    value = text_trim(value);
-    if (is_quote(*value) && !closing_quote(value))
+    char *key = text_trim(text), *value = read_value(text + key_length + 1);
+    if (!value)
         return fail(error, SPECTRAD_ERROR_INVALID,
                     "the value of %s must end with the quote that it starts with",
                     text_excerpt(key).text);
-    return handler->entry(handler->user, line, key, ini_unquote(value), error);
+    return handler->entry(handler->user, line, key, value, error);
 }
 
 static bool read_line(void *user, unsigned line, char *text, spectrad_error *error)
@@ -109,19 +116,34 @@ bool ini_read(const char *path, const struct ini_handler *handler, spectrad_erro
     return is_valid;
 }
 
-/* Whether something in `value` would read as the end of these quotes around it. */
-static bool would_close(const char *value, char quote)
+/* Whether `value`, after an = and a space and between these quotes, reads back as it is. */
+static bool reads_back(const char *value, const char *quote)
 {
-    const char *first = strchr(value, quote);
-    return first && (first[1] == ',' || starts_with_space(first + 1) || closing_quote(first));
+    char *text;
+    if (asprintf(&text, " %s%s%s", quote, value, quote) < 0)
+        return false;
+    const char *read = read_value(text);
+    bool is_same = read && strcmp(read, value) == 0;
+    free(text);
+    return is_same;
+}
+
+const char *ini_choose_quote(const char *value)
+{
+    static const char *const quotes[] = {"", "\"", "'"};
+    for (size_t i = 0; i < COUNT_OF(quotes); i++)
+        if (reads_back(value, quotes[i]))
+            return quotes[i];
+    return NULL;
 }
 
 void ini_write_entry(FILE *output, const char *key, const char *value, const char *comment)
 {
-    const char *quote = "";
-    if (strspn(value, "#;") || is_quote(*value) || value[length_before_comment(value)])
-        quote = would_close(value, '"') ? "'" : "\"";
-    fprintf(output, "%s =%s%s%s%s", key, *value ? " " : "", quote, value, quote);
+    const char *quote = ini_choose_quote(value);
+    if (quote)
+        fprintf(output, "%s =%s%s%s%s", key, *value ? " " : "", quote, value, quote);
+    else
+        fprintf(output, "%s " INI_UNQUOTABLE ": %s", key, value);
     if (comment)
         fprintf(output, "  ; %s", comment);
     fputc('\n', output);

@@ -18,5 +18,11 @@ bool ini_read(const char *path, const struct ini_handler *handler, spectrad_erro
 /* Trims `text` and takes off the quotes that enclose all of it, in place. */
 char *ini_unquote(char *text);
 
-/* Writes a line that reads back as the same value. `comment` may be NULL. */
+/* What to write around a value: "", a double or a single quote. NULL if none would protect it,
+ * which takes a comment's mark and both kinds of quote. */
+const char *ini_choose_quote(const char *value);
+
+/* Writes a line that reads back as the same value, or else one that says so and is refused when it
+ * is read. `comment` may be NULL. */
+#define INI_UNQUOTABLE "cannot be quoted in a file"
 void ini_write_entry(FILE *output, const char *key, const char *value, const char *comment);

@@ -20,7 +20,8 @@ static bool is_control(const char *character, size_t length)
     unsigned char lead = (unsigned char)character[0];
     if (length == 1)
         return lead < ' ' || lead == 0x7F;
-    return lead == 0xC2 && (unsigned char)character[1] < 0xA0; /* terminals obey C1 codes too */
+    /* Terminals obey C1 codes too, and a no-break space would hide why a path is not found. */
+    return lead == 0xC2 && (unsigned char)character[1] <= 0xA0;
 }
 
 static void escape(char *escaped, const char *text)

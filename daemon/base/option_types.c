@@ -263,6 +263,7 @@ static bool parse_name(const struct option_row *option, struct option_input *inp
     (void)option;
     if (text_same_word(input->text, "auto"))
         return true;
+    text_make_spaces_plain(input->text);
     *(char **)member = option_keep(input, input->text);
     return !input->is_out_of_memory;
 }

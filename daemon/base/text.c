@@ -74,6 +74,17 @@ static int fold_case(char letter)
     return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
 }
 
+void text_make_spaces_plain(char *text)
+{
+    char *plain = text;
+    while (*text) {
+        bool is_no_break = strncmp(text, NO_BREAK_SPACE, 2) == 0;
+        *plain++ = (char)(is_no_break ? ' ' : *text);
+        text += is_no_break ? 2 : 1;
+    }
+    *plain = '\0';
+}
+
 void text_make_lower(char *text)
 {
     for (; *text; text++)

@@ -23,6 +23,9 @@ void text_make_lower(char *text);
 /* Either may be NULL, which equals only NULL. */
 bool text_equal(const char *a, const char *b);
 
+/* Turns no-break spaces, which come with text copied from a web page, into spaces. */
+void text_make_spaces_plain(char *text);
+
 /* Equality that ignores the case of ASCII letters, whatever the locale. */
 bool text_same_word(const char *a, const char *b);
 

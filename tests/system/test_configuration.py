@@ -122,6 +122,7 @@ def test_spelling_changes_nothing(spectrad, spelling):
     ("file:/take#2;b.wav # comment", "/take#2;b.wav"),
     ("file:/it's.wav ; it's a comment", "/it's.wav"),
     ("""'file:/the "A" side #1.wav'""", '/the "A" side #1.wav'),
+    ("file:'/take '", "/take "),
     ("file:/Ärger=100%.wav", "/Ärger=100%.wav"),
 ])
 def test_a_path_keeps_its_characters(spectrad, written, meant):
@@ -129,6 +130,27 @@ def test_a_path_keeps_its_characters(spectrad, written, meant):
     assert f"cannot read {meant}: " in result.stderr
     again = spectrad.run("check", config=result.stdout)
     assert f"cannot read {meant}: " in again.stderr
+
+
+def test_a_value_that_no_quotes_protect_is_not_printed_as_another(spectrad):
+    printed = check(spectrad, settings={"source.main.input": """file:/a" b' #c"""})
+    assert """input cannot be quoted in a file: file:/a" b' #c\n""" in printed
+    assert "expected KEY = VALUE" in refusal(spectrad, printed)
+
+
+def test_a_no_break_space_is_a_space_in_a_devices_name_and_shows_in_a_path(spectrad):
+    result = spectrad.run("check", config="""
+        [compute]
+        device = RTX\u00a04090
+        [source.a]
+        input = device:USB\u00a0Audio
+        [source.b]
+        input = file:/take\u00a02.wav
+    """)
+    printed = sections(result.stdout)
+    assert printed["compute"]["device"] == "RTX 4090"
+    assert printed["source.a"]["input"] == "device:USB Audio"
+    assert r"cannot read /take\xc2\xa02.wav: " in result.stderr
 
 
 @pytest.mark.parametrize("config, line, words", [

@@ -2,8 +2,10 @@
 #include "fuzz.h"
 
 #include "base/error.h"
+#include "base/ini.h"
 #include "base/macros.h"
 #include "base/settings.h"
+#include "base/text.h"
 #include "base/text_file.h"
 
 #include <stdlib.h>
@@ -18,12 +20,13 @@ __typeof__(text_file_read) __wrap_text_file_read;
 bool __wrap_text_file_read(const char *path, const char *noun, struct file_bytes *file,
                            spectrad_error *error)
 {
-    static char points[] = "20 1\n20000 -1\n";
+    static char points[] = "20 1\n20000 -1\n", secret[] = "secret\n";
     *file = (struct file_bytes){0};
     if (strstr(path, "absent"))
         return fail(error, SPECTRAD_ERROR_NOT_FOUND, "cannot open the %s %s", noun, path);
+    char *other = strstr(noun, "correction") ? points : secret;
     *file = strcmp(noun, "configuration") == 0 ? configuration
-                                               : (struct file_bytes){points, strlen(points)};
+                                               : (struct file_bytes){other, strlen(other)};
     file->bytes = fuzz_text((const uint8_t *)file->bytes, file->length);
     return true;
 }
@@ -39,6 +42,10 @@ static struct file_bytes print(const struct settings *settings)
 static void require_print_to_read_back(const struct settings *settings)
 {
     configuration = print(settings);
+    if (strstr(configuration.bytes, INI_UNQUOTABLE)) {
+        free(configuration.bytes);
+        return;
+    }
     spectrad_error error = {0};
     const struct settings *again = settings_load(&(struct settings_origin){.path = PATH}, &error);
     if (!again)
@@ -67,6 +74,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     else
         require_explained(&error);
     settings_unref(&settings);
+    text_hide_passwords(text);
     free(text);
     return 0;
 }

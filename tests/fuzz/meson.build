@@ -12,11 +12,16 @@ fuzz_targets = {
   ],
   'configuration': [],
   'correction': [],
-  'form': ['net/form.c'],
   'options': ['job/image_options.c', 'job/job.c', 'job/span.c'],
+  'request': ['net/access.c', 'net/form.c', 'net/query.c', 'net/request.c', 'net/token.c'],
   'set': ['stream/messages.c'],
 }
 
+fuzz_needs = [
+  base_dep,
+  dependency('libcrypto'),
+  dependency('libwebsockets').partial_dependency(compile_args: true),
+]
 fuzz_lib = static_library('fuzz', 'fuzz.c', dependencies: base_dep)
 foreach name, needs : fuzz_targets
   sources = ['fuzz_' + name + '.c']
@@ -27,5 +32,5 @@ foreach name, needs : fuzz_targets
   if name == 'configuration'
     link_args += '-Wl,--wrap=text_file_read'
   endif
-  executable(name, sources, link_with: fuzz_lib, dependencies: base_dep, link_args: link_args)
+  executable(name, sources, link_with: fuzz_lib, dependencies: fuzz_needs, link_args: link_args)
 endforeach

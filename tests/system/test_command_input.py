@@ -120,6 +120,14 @@ def test_the_time_of_a_command_is_steered_to_the_clock(spectrad):
     join(messages)
 
 
+def test_an_analysis_that_falls_behind_a_command_in_real_time_skips(spectrad):
+    command = "sh -c 'while head -c 40000 /dev/zero; do sleep 0.1; done'"
+    daemon = spectrad.serve(config=source(command, rate=100_000), settings={"limits.work": 1e9})
+    client = daemon.stream(hop=1, fft_size=131072, fps=1000, fmax=100, backlog="1h")
+    while not client.expect("frames").dropped:
+        assert daemon.source()["samples"] < 1_500_000, "it is about to be held back instead"
+
+
 def test_words_arrive_as_written_with_no_shell(spectrad):
     folder = spectrad.directory / "a folder"
     folder.mkdir()

@@ -31,6 +31,7 @@ export class LiveSource {
   #listener;
   #chosenKey = "";
   #isUnreachable = false;
+  #hasLostFrames = false;
   #statusTask = new LatestTask();
   #statusDueMs = 0;
   #connection = new Connection({
@@ -132,7 +133,9 @@ export class LiveSource {
     const hadPast = this.hasPast;
     this.status = status;
     if (!status.history || !status.rate) return;
-    if (!hadPast && this.hasPast) this.epoch++;
+    // Done here, so that a connection that keeps losing frames is not burdened further.
+    if (this.hasPast && (!hadPast || this.#hasLostFrames)) this.epoch++;
+    this.#hasLostFrames = false;
     const seconds = status.samples / status.rate;
     this.#steer(status.history.now - seconds);
     // While frames come they mark the newest moment, so that the picture has no empty edge.
@@ -145,6 +148,7 @@ export class LiveSource {
    */
   #takeFrames(frames, format) {
     const { rate, window_size, hop, step } = format;
+    if (frames.dropped) this.#hasLostFrames = true;
     this.#steer(frames.time - frames.sample / rate);
     this.newest = (frames.sample + frames.spectra.length * step + (window_size - hop) / 2) / rate;
     for (const listener of this.frameListeners) listener(frames, format);

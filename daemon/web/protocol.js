@@ -45,6 +45,7 @@
  * @property {number} sample where the first one starts
  * @property {number} time that sample's Unix time
  * @property {number} step
+ * @property {number} [dropped] how many a stream has lost before these
  * @property {Float32Array[]} spectra
  */
 
@@ -53,7 +54,7 @@ export const WHOLE_SPECTRUM = { scale: "bins", fmin: 0, fmax: 5e7, merge: "max",
 
 export const SILENCE_DB = -200;
 
-const STREAM_HEADER = { bytes: 32, frames: 4, sample: 8, time: 16 };
+const STREAM_HEADER = { bytes: 32, frames: 4, sample: 8, time: 16, dropped: 24 };
 const NPY_HEADER = { length: 8, text: 10 };
 
 /**
@@ -82,6 +83,7 @@ export function decodeMessage(message, format) {
     sample: Number(header.getBigUint64(STREAM_HEADER.sample, true)),
     time: header.getFloat64(STREAM_HEADER.time, true),
     step: format.step,
+    dropped: header.getUint32(STREAM_HEADER.dropped, true),
     spectra: spectraIn(message, STREAM_HEADER.bytes, frames, format.channels * format.bins),
   };
 }

@@ -1,7 +1,6 @@
 """The daemon behind nginx, both configured as in config/examples."""
 
 import re
-import socket
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +10,9 @@ from urllib.parse import urljoin
 import pytest
 
 from harness import Daemon, StreamClient, UpgradeRefused, reference, request, signals, wait_until
+from harness.broker import find_program, reserve_port
 from harness.certificates import Authority, tls_files
-from harness.installation import example, need, with_sbin
+from harness.installation import example, need
 
 TOKEN = "0123456789abcdef0123456789abcdef"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
@@ -60,9 +60,7 @@ def site(module_spectrad):
     daemon = module_spectrad.serve_pipe(RATE, config=example("behind-nginx.conf"))
     authority = Authority(folder)
     certificate, key = tls_files(module_spectrad, *authority.issue()).values()
-    with socket.socket() as reservation:  # nginx can bind beside it, but nobody is given its port.
-        reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        reservation.bind(("127.0.0.1", 0))
+    with reserve_port() as reservation:
         port = reservation.getsockname()[1]
         (folder / "nginx.conf").write_text(MAIN_CONFIG)
         (folder / "site.conf").write_text(example("nginx-site.conf", {
@@ -70,8 +68,8 @@ def site(module_spectrad):
             f"/etc/ssl/certs/{NAME}.pem": certificate, f"/etc/ssl/private/{NAME}.key": key,
             "/var/log/nginx": folder,
         }))
-        command = ["nginx", "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
-        with subprocess.Popen(command, env={"PATH": with_sbin()}) as nginx:
+        command = [find_program("nginx"), "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
+        with subprocess.Popen(command) as nginx:
             try:
                 wait_until((folder / "nginx.pid").exists, "nginx to listen")
                 yield Site(daemon, folder, port, authority.client())

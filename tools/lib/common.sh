@@ -44,6 +44,7 @@ set_up() {
         if [[ " $* " == *" test "* ]]; then
             provide_promtool
             provide_server mosquitto mosquitto_passwd
+            provide_server nginx
         fi
     elif (($#)) || [[ ! -x $ROOT/build/spectrad ]]; then
         list_needs build "$@"

@@ -17,7 +17,7 @@ packages_for_package() {
 
 packages_for_test() {
     packages_for_package
-    echo fakeroot groff-base man-db procps systemd nginx-light ffmpeg openssl
+    echo fakeroot groff-base man-db procps systemd ffmpeg
     echo libcmocka-dev vulkan-validationlayers python3-prometheus-client \
         python3-pytest python3-pytest-timeout python3-pytest-xdist \
         python3-numpy python3-scipy python3-pil python3-aiohttp python3-websockets \
@@ -66,7 +66,7 @@ needs_for_test() {
     cat <<'END'
   cmocka, the Vulkan validation layers, PulseAudio, ImageMagick, LAME, curl, openssl, jq and GNU time
   Prometheus' promtool
-  systemd, man, groff, nginx, ffmpeg and the openssl program
+  systemd, man, groff, nginx and ffmpeg
   Mosquitto 2, with mosquitto_passwd and mosquitto_sub
   Chromium, Node.js 18 and npm
   for Python: pytest, pytest-timeout, pytest-xdist, NumPy, SciPy, Pillow, aiohttp, websockets

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -10,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from . import reference, signals
+from .broker import find_program
 from .daemon import Daemon
 from .sandbox import REPOSITORY, Sandbox
 
@@ -28,7 +28,7 @@ def example(name, changes=None):
 
 def need(*programs):
     for program in programs:
-        if not shutil.which(program, path=with_sbin()):
+        if not find_program(program):
             pytest.skip(f"no {program}")
 
 

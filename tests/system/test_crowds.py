@@ -126,10 +126,11 @@ def test_idle_connections_give_way_when_descriptors_run_out(spectrad, stack, fir
             wires = crowd(idlers, daemon, 60, first_words)
             assert daemon.stream(hop="50ms", select=1).read_frames(1)
             wires[0].rest()
-            # The newest is still there, so the oldest did not go for its time being up.
+            # This one got in with the first, so it would have timed out with it.
+            spared = wires[35].socket
+            spared.setblocking(False)
             with pytest.raises(BlockingIOError):
-                wires[-1].socket.setblocking(False)
-                while wires[-1].socket.recv(9999):
+                while spared.recv(9999):
                     pass
         resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, limits)
         stalled_stream.send(set_frame(fps=2))
@@ -145,7 +146,7 @@ def test_more_idle_connections_than_allowed_cost_little_and_keep_nobody_out(spec
         wires = crowd(stack, daemon, 1100, b"GET /")
         assert daemon.status()["clients"] == 1
         assert "scarce" in wires[0].response().json()["error"]
-        assert not readable(wires[-1:])
+        assert not readable(wires[1000:])
         assert daemon.descriptor_count() <= usual + 2 + 1024
         assert daemon.is_sanitized() or daemon.resident_bytes() - before < 4 * MIB
 

@@ -130,9 +130,10 @@ bool lobby_dismiss_oldest(struct lobby *lobby)
 int64_t lobby_tend(struct lobby *lobby)
 {
     int64_t overdue_ns = monotonic_ns() - LOBBY_PATIENCE_S * NS_PER_S;
-    while (lobby_oldest_ns(lobby) <= overdue_ns)
-        if (!lobby_dismiss_oldest(lobby))
-            return 0;
+    if (lobby_oldest_ns(lobby) <= overdue_ns) {
+        lobby_dismiss_oldest(lobby);
+        return 0;
+    }
     return lobby->guests.head ? lobby_oldest_ns(lobby) - overdue_ns : -1;
 }
 

@@ -27,7 +27,7 @@ int64_t lobby_oldest_ns(const struct lobby *lobby);
 /* Closes the oldest guest, unless that only waits for its turn to go on. */
 bool lobby_dismiss_oldest(struct lobby *lobby);
 
-/* Dismisses those whose time is up. Returns how long it may be left alone, or -1 for no limit. */
+/* Dismisses one whose time is up. Returns how long it may be left alone, or -1 for no limit. */
 int64_t lobby_tend(struct lobby *lobby);
 
 void lobby_clear(struct lobby *lobby);

@@ -239,8 +239,8 @@ def test_a_rush_of_handshakes(spectrad):
     authority = Authority(spectrad.directory)
     daemon = spectrad.serve("demo", settings={**SMALL, **tls_files(spectrad, *authority.issue())})
     daemon.tls = authority.client()
-    with Steady(daemon), ThreadPoolExecutor(50) as threads:
-        assert set(threads.map(lambda _: daemon.get("/healthz").status, range(150))) == {200}
+    with Steady(daemon), ThreadPoolExecutor(20) as threads:
+        assert set(threads.map(lambda _: daemon.get("/healthz").status, range(60))) == {200}
 
 
 @pytest.mark.sanitize

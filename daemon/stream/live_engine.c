@@ -16,6 +16,7 @@ static void serve(struct live_engine *engine, spectrad_context *context)
     snprintf(engine->status.device, sizeof engine->status.device, "%s", device->name);
     engine->context = context;
     engine->is_away = false;
+    engine->step_ns = INT64_MAX;
     engine->phase = ENGINE_SERVING;
 }
 
@@ -97,6 +98,7 @@ void live_engine_let_go(struct live_engine *engine)
 {
     pthread_mutex_lock(&engine->registry->lock);
     engine->phase = ENGINE_DRAINED;
+    engine->step_ns = monotonic_ns();
     pthread_cond_broadcast(&engine->registry->planner_wakeup);
     pthread_mutex_unlock(&engine->registry->lock);
 }
@@ -122,6 +124,8 @@ static void destroy_context(struct live_engine *engine)
 
 static void take_step(struct live_engine *engine, enum recovery_step step)
 {
+    if (!engine->context)
+        engine->step_ns = monotonic_ns();
     pthread_mutex_unlock(&engine->registry->lock);
     struct compute_settings settings = recovery_settings(&engine->recovery, engine->settings, step);
     spectrad_error error;
@@ -162,6 +166,7 @@ static bool tend(struct live_engine *engine, int64_t *wake_ns)
         tell_of_absence(engine);
         return true;
     }
+    engine->step_ns = INT64_MAX;
     *wake_ns = MIN(*wake_ns, recovery_retry_ns(&engine->recovery));
     return false;
 }

@@ -21,6 +21,7 @@ struct live_engine {
     /* Changed under the registry's lock. */
     _Atomic enum engine_phase phase;
     _Atomic bool is_away;        /* it has no context, and must wait before it tries again */
+    _Atomic int64_t step_ns;     /* when the step that all now wait for began; else INT64_MAX */
     spectrad_context *context;   /* stays until the phase is DRAINED and there is no plan */
     spectrad_context *successor; /* the device, once it is back, while the processor drains */
     size_t plans;                /* that exist in the context, or are being made */

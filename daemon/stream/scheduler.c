@@ -20,7 +20,7 @@
  * interrupt takes about as long as a small batch does. */
 #define POLL_DEVICE_NS (NS_PER_MS / 2)
 
-/* Neither a turn nor a batch takes this long, unless something hangs. */
+/* No turn, batch or step of a recovery takes this long, unless something hangs. */
 #define STALL_NS (10 * NS_PER_S)
 
 /* Between attempts to make batches when the host has no memory for them. */
@@ -454,7 +454,7 @@ struct scheduler *scheduler_start(struct live_engine *engine, const struct hub_p
 
 bool scheduler_is_alive(const struct scheduler *scheduler)
 {
-    return monotonic_ns() - STALL_NS < scheduler->progress_ns;
+    return monotonic_ns() - STALL_NS < MIN(scheduler->progress_ns, scheduler->engine->step_ns);
 }
 
 bool scheduler_join(struct scheduler **scheduler, const struct timespec *deadline)

@@ -11,7 +11,8 @@ struct scheduler;
 struct scheduler *scheduler_start(struct live_engine *engine, const struct hub_params *params,
                                   spectrad_error *error);
 
-/* Whether the thread sleeps for want of work, or has lately got on with it. Any thread may ask. */
+/* Whether the thread sleeps for want of work, or it and whatever it waits for have lately got on.
+ * Any thread may ask. */
 bool scheduler_is_alive(const struct scheduler *scheduler);
 
 /* After registry_stop. False, with nothing freed, if the engine still holds the thread at the

@@ -7,7 +7,7 @@ import pytest
 
 from harness import reference, signals, wait_until
 from harness.faults import (
-    ALWAYS, DELAY, HANG, LOST, NO_DEVICE, NO_HOST_MEMORY, NO_MEMORY, UNKNOWN,
+    ALWAYS, DELAY, HANG, LOST, NO_DEVICE, NO_HOST_MEMORY, NO_MEMORY, UNKNOWN, Faults,
 )
 from harness.jobs import Jobs, assert_close, decode
 
@@ -256,22 +256,30 @@ def test_batches_shrink_to_the_memory_that_is_left(spectrad, faults):
     assert daemon.log.count("trying smaller batches") == 1
 
 
-@pytest.mark.parametrize("reopening", [NO_DEVICE, HANG], ids=["fails", "hangs"])
-def test_sigterm_does_not_wait_for_the_device(spectrad, faults, reopening):
+def lose_for_good(spectrad, faults, reopening):
+    """A daemon and its client, after the first attempt to reopen the device."""
     daemon = serve(spectrad, faults)
     absence = faults.inject("vkCreateDevice", reopening, ALWAYS)
     faults.inject("vkQueueSubmit", LOST)
     client = daemon.stream()
     wait_until(lambda: absence.strikes, "an attempt to reopen")
+    return daemon, client
+
+
+@pytest.mark.parametrize("reopening", [NO_DEVICE, HANG], ids=["fails", "hangs"])
+def test_sigterm_does_not_wait_for_the_device(spectrad, faults, reopening):
+    daemon, client = lose_for_good(spectrad, faults, reopening)
     daemon.stdin.write(SAMPLES[:100])
     client.wait_for_state("running")
     assert health(daemon) == (503, None)
     daemon.stop(timeout=2)
 
 
-def test_a_hung_device_is_unhealthy_and_an_idle_one_is_not(spectrad, faults):
+def test_a_hung_driver_is_told_from_an_idle_or_absent_device(spectrad, faults, tmp_path_factory):
     idle = spectrad.serve_pipe(RATE)
     idle.stream()
+    absent, _ = lose_for_good(spectrad, Faults.create(tmp_path_factory.mktemp("a")), NO_DEVICE)
+    stuck, _ = lose_for_good(spectrad, Faults.create(tmp_path_factory.mktemp("b")), HANG)
     daemon = serve(spectrad, faults)
     listener = Listener(daemon)
     listener.round()
@@ -281,7 +289,8 @@ def test_a_hung_device_is_unhealthy_and_an_idle_one_is_not(spectrad, faults):
     time.sleep(9.5)  # Only spares the asking.
     wait_for_health(daemon, 503)
     assert "hangs" in daemon.get("/healthz").json()["error"]
-    assert compute(daemon) == ("vulkan", "stalled")
+    assert compute(daemon) == compute(stuck) == ("vulkan", "stalled")
+    assert compute(absent) == ("vulkan", "recovering")
     assert health(idle) == (200, "ready")
 
     hang.lift()

@@ -1,5 +1,7 @@
 """Fixtures for every Python test."""
 
+import os
+
 import pytest
 
 pytest.register_assert_rewrite("harness")
@@ -14,6 +16,15 @@ BACKENDS = {
     "fused": {"compute.backend": "vulkan"},
     "cpu": {"compute.backend": "cpu"},
 }
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_plan_cache(tmp_path_factory):
+    """The daemons of one run plan each size once. pytest's workers have sibling folders."""
+    folder = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        folder = folder.parent
+    os.environ["CACHE_DIRECTORY"] = str(folder / "shared-plans")
 
 
 @pytest.fixture

@@ -13,7 +13,8 @@ OPTIONS = {"window_size": 166}  # Bluestein's algorithm, whose plan has the most
 def analyse(spectrad, backend):
     def run(cache=None, env=None):
         settings = {**backend, **({"compute.cache": cache} if cache else {})}
-        daemon = spectrad.serve_pipe(48000, settings=settings, env=env)
+        daemon = spectrad.serve_pipe(48000, settings=settings,
+                                     env=env or {"CACHE_DIRECTORY": None})
         client, samples = daemon.stream(**OPTIONS), signals.noise(1000)
         daemon.stdin.write(samples)
         daemon.stdin.close()

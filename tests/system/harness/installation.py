@@ -76,7 +76,8 @@ class Installation:
                 os.chown(home, NOBODY, NOBODY)
                 command[:0] = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}",
                                "--clear-groups"]
-            environment = sandbox.environment({"MESA_SHADER_CACHE_DIR": None})
+            environment = sandbox.environment(dict.fromkeys(["MESA_SHADER_CACHE_DIR",
+                                                             "CACHE_DIRECTORY"]))
             daemon = Daemon(command, home, environment, home / "log", self.configuration)
             sandbox.callback(daemon.stop)
             daemon.wait_until_listening()

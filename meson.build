@@ -26,6 +26,10 @@ if get_option('fuzz')
   add_project_arguments('-fsanitize=fuzzer-no-link', '-fno-sanitize-recover=all', language: 'c')
 endif
 
+# Instrumented code is not vectorised, so optimising it hard would only slow the build.
+is_sanitized = get_option('b_sanitize') != 'none'
+hot_loop_optimization = is_sanitized ? '1' : '3'
+
 includes = include_directories('include', 'daemon')
 threads = dependency('threads')
 libm = cc.find_library('m')

@@ -69,6 +69,6 @@ codec_lib = static_library(
   dependencies: codec_needs,
   # These let the loops over pixels become vector code.
   c_args: '-fno-trapping-math',
-  override_options: ['optimization=3'],
+  override_options: ['optimization=' + hot_loop_optimization],
 )
 codec_dep = declare_dependency(link_with: codec_lib, dependencies: codec_needs)

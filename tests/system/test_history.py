@@ -281,7 +281,8 @@ def test_a_live_stream_loses_no_frame_to_jobs_and_agrees_with_the_past(spectrad,
     def keep_busy():
         for route in ["spectrogram", "spectrum", "audio"] * 4:
             extra = {} if route == "audio" else {"window_size": 256, "hop": 16}
-            statuses.append(ask(daemon, {"from": 0, **extra}, route).status)
+            # Of a fixed length: a job on all the past would grow with the time that the last took.
+            statuses.append(ask(daemon, {"from": "-250ms", **extra}, route).status)
 
     asker = threading.Thread(target=keep_busy)
     asker.start()

@@ -16,8 +16,8 @@ SIZE = 256
 SOUND = signals.noise(60000, channels=2) * np.linspace(0.1, 2, 60000, dtype=np.float32)[:, None]
 
 
-def serve_sound(spectrad, sound=SOUND, sample_format="f32", **settings):
-    daemon = spectrad.serve_pipe(RATE, sound.shape[1], sample_format,
+def serve_sound(spectrad, sound=SOUND, sample_format="f32", config="", **settings):
+    daemon = spectrad.serve_pipe(RATE, sound.shape[1], sample_format, config=config,
                                  settings={"analysis.window_size": SIZE, **settings})
     daemon.stdin.write(sound)
     wait_until(lambda: daemon.source("main")["samples"] == len(sound))
@@ -189,8 +189,9 @@ ENDLESS = {"hop": 1, "window_size": 32768, "fft_size": 1048576, "width": 1, "for
 
 @pytest.mark.sanitize
 def test_a_job_stops_at_job_time_and_leaves_the_worker_sound(spectrad):
-    daemon = serve_sound(spectrad, **{"limits.job_time": "3s"})
+    daemon = serve_sound(spectrad, config="[limits]\njob_time = 1s")
     assert "job_time" in refusal(daemon, 503, **ENDLESS)
+    daemon.reload("")  # The next job's time includes its wait for the worker to wind down.
     expect().assert_equals(values_of(daemon))
 
 

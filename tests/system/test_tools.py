@@ -53,14 +53,14 @@ def test_pytest_is_counted_by_case(tmp_path, body, expected):
     pytest.importorskip("pytest_timeout")
     test = tmp_path / "test_counted.py"
     test.write_text(f"def test_first(): pass\ndef test_second(): {body}\n")
-    options = [str(test), "--numprocesses=0", "-p", "no:cacheprovider"]
-    assert runner["run_pytest"](tmp_path, dict(os.environ), options) == expected
+    options = ["-p", "no:cacheprovider"]
+    assert runner["run_pytest"](tmp_path, dict(os.environ), [test], options) == expected
 
 
 def test_validation_layers_are_loaded_when_asked_for(spectrad):
     if "VK_INSTANCE_LAYERS" not in os.environ:
         pytest.skip("the validation layers are off")
-    daemon = spectrad.serve_pipe(8000)
+    daemon = spectrad.serve_pipe(8000, settings={"compute.backend": "vulkan"})
     assert "libVkLayer_khronos_validation" in Path(f"/proc/{daemon.process.pid}/maps").read_text()
 
 

@@ -86,3 +86,28 @@ build() (
         ninja -C "$folder"
     fi
 ) </dev/null >&2
+
+# test_folder none|address|thread: where the tests are built for that sanitizer.
+test_folder() {
+    if [[ $1 == none ]]; then echo build; else echo "build-$1"; fi
+}
+
+# build_for_tests none|address|thread: with WERROR set, warnings are errors from then on.
+build_for_tests() {
+    local options=(-Dtests=enabled ${WERROR:+-Dwerror=true})
+    case $1 in
+    address)
+        options+=("-Db_sanitize=address,undefined")
+        if [[ $(cc -print-file-name=libvulkan_lvp.so) == /* ]]; then
+            # Keeps lavapipe loaded: once Vulkan has unloaded it, its globals would look like leaks.
+            options+=("-Dc_link_args=-Wl,--push-state,--no-as-needed,-lvulkan_lvp,--pop-state")
+        fi
+        ;;
+    thread) options+=(-Db_sanitize=thread) ;;
+    esac
+    if [[ $1 != none ]]; then
+        # A report needs only the lines, and describing the variables is slow.
+        options+=(-Doptimization=1 -Dc_args=-g1 -Db_lundef=false)
+    fi
+    build "$(test_folder "$1")" "${options[@]}"
+}

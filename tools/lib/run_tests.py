@@ -13,7 +13,9 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 ROOT = Path(__file__).resolve().parents[2]
-PYTEST_PARTS = {name: ROOT / "tests" / name for name in ("engine", "system", "browser")}
+# Those with the longest files come first, so that the workers finish together.
+PYTEST_PARTS = {name: ROOT / "tests" / name for name in ("browser", "engine", "system")}
+MAX_WORKERS = 8
 TEST_TIMEOUT_S = 300
 VALIDATION_MESSAGE = re.compile(r"Validation (Error|Warning|Performance)|VUID-|SYNC-HAZARD")
 
@@ -83,13 +85,20 @@ def run_unit_tests(build: Path, environment: dict[str, str]) -> Tally:
     return with_runner_status(tally, status)
 
 
-def run_pytest(build: Path, environment: dict[str, str], arguments: list[str]) -> Tally:
+def worker_count(paths: list[Path]) -> int:
+    """Many tests only wait, so there are more workers than cores. Each takes a whole file."""
+    files = sum(len(list(path.glob("test_*.py"))) if path.is_dir() else 1 for path in paths)
+    return min(files, len(os.sched_getaffinity(0)) + 2, MAX_WORKERS) if files > 1 else 0
+
+
+def run_pytest(build: Path, environment: dict[str, str], paths: list[Path],
+               options: list[str]) -> Tally:
     report = build / "pytest.xml"
     report.unlink(missing_ok=True)
     command = [
         sys.executable, "-m", "pytest", "-c", str(ROOT / "pytest.ini"), "-q", "-rfEs",
-        "--numprocesses=2", "--dist=loadfile", f"--timeout={TEST_TIMEOUT_S}", "--durations=5",
-        f"--junitxml={report}", *arguments,
+        f"--numprocesses={worker_count(paths)}", "--dist=loadfile", f"--timeout={TEST_TIMEOUT_S}",
+        "--durations=5", f"--junitxml={report}", *map(str, paths), *options,
     ]
     status = subprocess.call(command, env={**environment, "SPECTRAD": str(build / "spectrad")})
     return with_runner_status(count_junit(report) if report.exists() else Tally(), status)
@@ -112,10 +121,10 @@ def run_parts(build: Path, sanitizer: str, parts: list[str], pytest_options: lis
     in_process = [path for path in paths if path.is_relative_to(PYTEST_PARTS["engine"])]
     if in_process and sanitizer != "none":
         paths = [path for path in paths if path not in in_process]
-        tally += run_pytest(build, with_sanitizer_loaded(environment, sanitizer),
-                            [*map(str, in_process), "--capture=sys", *pytest_options])
+        tally += run_pytest(build, with_sanitizer_loaded(environment, sanitizer), in_process,
+                            ["--capture=sys", *pytest_options])
     if paths:
-        tally += run_pytest(build, environment, [*map(str, paths), *pytest_options])
+        tally += run_pytest(build, environment, paths, pytest_options)
     return tally
 
 

@@ -21,7 +21,7 @@ foreach name, flags : instruction_sets
     c_args: flags + [
       '-DSAMPLE_KERNELS=samples_' + name, '-DSPECTRUM_KERNELS=spectra_' + name,
       '-DARRAY_KERNELS=arrays_' + name,
-      '-O3', '-fno-math-errno', '-fno-trapping-math', '-ffp-contract=fast',
+      '-O' + hot_loop_optimization, '-fno-math-errno', '-fno-trapping-math', '-ffp-contract=fast',
     ],
     pic: true,
   ).extract_all_objects(recursive: false)

@@ -32,7 +32,7 @@ vkfft_lib = static_library(
   'fft.c',
   include_directories: includes,
   dependencies: [vkfft, vulkan, shaders_dep],
-  c_args: ['-O1', '-g1', '-fno-sanitize=all'] + cc.get_supported_arguments(
+  c_args: [is_sanitized ? '-O0' : '-O1', '-g1', '-fno-sanitize=all'] + cc.get_supported_arguments(
     '-Wno-format-overflow', '-Wno-maybe-uninitialized', '-Wno-restrict',
   ),
   pic: true,

@@ -73,11 +73,22 @@ def corpus():
     return folder
 
 
+def backends_left_out(item):
+    names = {name for mark in item.iter_markers("not_on") for name in mark.args}
+    # Without spectra, the two ways of computing them on Vulkan are the same back end.
+    if item.get_closest_marker("no_spectra"):
+        names.add("fused")
+    # A sanitizer sees only host code, and the engine's tests take it down both ways.
+    is_sanitizing = item.config.option.markexpr == "sanitize"
+    if is_sanitizing and not names and item.path.parent.name != "engine":
+        names.add("vkfft")
+    return names
+
+
 def pytest_collection_modifyitems(items):
-    """Without spectra, the two ways of computing them on Vulkan are the same back end."""
     def is_repeat(item):
         chosen = getattr(item, "callspec", None) and item.callspec.params.get("backend")
-        return chosen == "fused" and item.get_closest_marker("no_spectra")
+        return chosen and chosen in backends_left_out(item)
 
     items[:] = [item for item in items if not is_repeat(item)]
 

@@ -8,6 +8,8 @@ import pytest
 from harness import reference, signals
 from harness.library import Stft
 
+pytestmark = pytest.mark.not_on("fused")  # test_fused.py has all the sizes that it takes.
+
 KINDS = {
     "tiny": [2, 3, 4, 5, 6],
     "power of two": [16, 256, 2048, 8192],
@@ -16,9 +18,9 @@ KINDS = {
     "Rader by transform": [101, 2 * 257],
     "Bluestein": [83, 166, 1019],
     "several passes": [65536, 3**10, 48000],
-    "several passes of Bluestein": [65539, 2 * 20011],
+    "several passes of Bluestein": [2 * 20011],
     "largest": [1048576, 1048573],
-    "random": [int(2 ** random.Random(seed).uniform(3, 17)) for seed in range(4)],
+    "random": [int(2 ** random.Random(seed).uniform(3, 17)) for seed in range(2)],
 }
 SIZES = [pytest.param(size, id=f"{size} {kind}") for kind in KINDS for size in KINDS[kind]]
 

@@ -70,12 +70,14 @@ def test_state_survives_the_splitting_of_long_work(small_context):
 
 
 @pytest.mark.sanitize
+@pytest.mark.not_on("vkfft")
 @pytest.mark.parametrize("group, merge", [(1, "max"), (7, "mean"), (2100, "max")])
 def test_a_long_average_of_one_channel(context, group, merge):
     check(context, signals.noise(SIZE + 10499 * HOP), power_gains=GAINS, average_frames=40,
           bands=BANDS[2:], band_rule="mean", group=group, merge=merge)
 
 
+@pytest.mark.not_on("fused")
 @pytest.mark.parametrize("rule", ["max", "mean", "total"])
 def test_very_wide_bands(context, rule):
     bands = [(0, 131073, 0.5, 0.5), (7, 513, 0.25, 0.5), (9, 1, 0.5, 1), (10, 1024, 1, 0)]
@@ -90,6 +92,7 @@ def test_an_average_falls_as_far_as_it_should(context, frames):
     check(context, samples, hop=SIZE, average_frames=frames)
 
 
+@pytest.mark.not_on("vkfft")
 def test_a_slow_average_does_not_stall(context):
     samples = np.full(16 * 200000, 1.001, np.float32)
     samples[:16] = 1

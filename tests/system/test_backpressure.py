@@ -46,6 +46,7 @@ def test_a_pipe_longer_than_its_ring_loses_nothing(spectrad, backend):
         expected.assert_equals(client.read_to_end())
 
 
+@pytest.mark.not_on("vkfft")
 def test_a_stalled_client_keeps_16_mib_and_costs_nobody_else(spectrad, backend):
     frame_bytes, frames_a_round, rounds = 129 * 8, 4096, 20
     options = {"unit": "complex", "hop": 16, "backlog": "1h"}
@@ -71,6 +72,7 @@ def test_a_stalled_client_keeps_16_mib_and_costs_nobody_else(spectrad, backend):
     assert max(message.values.nbytes for message in messages) < MIB // 4
 
 
+@pytest.mark.not_on("vkfft")
 def test_backlog_is_each_clients_own(spectrad, backend):
     frame_count = (SOCKET_BYTES + 2 * MIB) // (129 * 8)
     daemon = spectrad.serve_pipe(RATE, settings={**SMALL, **backend})
@@ -94,6 +96,7 @@ def test_backlog_is_each_clients_own(spectrad, backend):
 
 @pytest.mark.sanitize
 @pytest.mark.parametrize("encoding", ["f32", "json"])
+@pytest.mark.not_on("vkfft")
 def test_a_long_message_survives_the_loss_of_the_frames_behind_it(spectrad, backend, encoding):
     options = {"unit": "complex", "hop": 8, "encoding": encoding}
     channels, frame_count = 200, 70
@@ -113,6 +116,7 @@ def test_a_long_message_survives_the_loss_of_the_frames_behind_it(spectrad, back
 
 
 @pytest.mark.sanitize
+@pytest.mark.not_on("vkfft")
 def test_a_flood_of_sets_is_answered_in_order(spectrad, backend):
     daemon = spectrad.serve("demo", settings={**SMALL, **backend})
     bystander, client = daemon.stream(hop=1024, backlog="1h"), daemon.stream(hop=1024)

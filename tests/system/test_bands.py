@@ -96,6 +96,7 @@ def test_a_nan_never_shows_and_the_average_recovers(spectrad, backend):
     assert frames.values[-1, 0, 32] == pytest.approx(0, abs=0.001)
 
 
+@pytest.mark.not_on("fused")
 def test_a_slow_sweep_reaches_full_scale_in_every_log_band(spectrad, backend):
     size, hz = 16384, np.geomspace(50, RATE / 2 - 100, 129)[1::2]
     # It dwells on each band for one window, which is as slow as a sweep can be.

@@ -6,6 +6,8 @@ import pytest
 
 from harness import reference, signals
 
+pytestmark = pytest.mark.not_on("fused")  # It does not take this size.
+
 OPTIONS = {"window_size": 166}  # Bluestein's algorithm, whose plan has the most parts.
 
 

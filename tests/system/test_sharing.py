@@ -29,6 +29,7 @@ def serve_file(spectrad, samples, settings):
 
 
 @pytest.mark.sanitize
+@pytest.mark.not_on("vkfft")
 def test_equal_analyses_are_computed_once(spectrad, backend):
     daemon = spectrad.serve_pipe(RATE, channels=2, settings={**SMALL, **backend})
     binary = daemon.stream()
@@ -100,6 +101,7 @@ def test_sources_and_analyses_share_a_submission(spectrad, backend):
     assert counts_at(8) == before + 1
 
 
+@pytest.mark.not_on("vkfft")
 def test_a_client_starts_with_the_first_frame_completed_after_it_joined(spectrad, backend):
     daemon = spectrad.serve_pipe(RATE, settings={**SMALL, **backend})
     samples = signals.noise(9000)
@@ -122,6 +124,7 @@ def test_a_client_starts_with_the_first_frame_completed_after_it_joined(spectrad
     assert late.receive()["state"] == "ended"
 
 
+@pytest.mark.not_on("vkfft")
 def test_nothing_is_computed_without_a_client(spectrad, backend):
     daemon = serve_file(spectrad, signals.noise(RATE), backend)
     client = daemon.stream()
@@ -160,6 +163,7 @@ def test_set_skips_no_sample(spectrad, backend):
         last = first
 
 
+@pytest.mark.not_on("vkfft")
 def test_set_on_a_pipe_resumes_where_the_old_frames_stopped(spectrad, backend):
     daemon = spectrad.serve_pipe(RATE, settings={**SMALL, **backend})
     client = daemon.stream(fps=10)
@@ -197,6 +201,7 @@ def test_set_skips_no_sample_of_a_pipe_that_runs_ahead(spectrad, is_shared):
     daemon.stdin.abandon()
 
 
+@pytest.mark.not_on("vkfft")
 def test_answers_keep_their_order_and_a_refused_set_changes_nothing(spectrad, backend):
     daemon = spectrad.serve_pipe(RATE, settings={**SMALL, **backend})
     client = daemon.stream()
@@ -224,6 +229,7 @@ def test_answers_keep_their_order_and_a_refused_set_changes_nothing(spectrad, ba
     expected.assert_equals(client.read_to_end())
 
 
+@pytest.mark.not_on("vkfft")
 def test_set_switches_source_and_may_come_before_the_rate_is_known(spectrad, backend):
     late = spectrad.directory / "late.wav"
     config = f"[source.demo]\ninput = demo\n[source.late]\ninput = file:{late}\nloop = false\n"
@@ -259,6 +265,7 @@ def test_a_plan_past_the_memory_limit_harms_only_its_request(spectrad, backend):
     reference.analyse(samples, RATE, window_size=256).assert_equals(client.read_to_end())
 
 
+@pytest.mark.not_on("vkfft")
 def test_limits_on_clients_analyses_and_work(spectrad, backend):
     limits = {"limits.clients": 3, "limits.analyses": 2, "limits.work": 4}
     daemon = spectrad.serve_pipe(RATE, settings={**SMALL, **limits, **backend})

@@ -1,6 +1,7 @@
 """Weighting and offset, against the table of IEC 61672-1."""
 
 import numpy as np
+import pytest
 from scipy.interpolate import CubicSpline
 
 from harness import reference, signals
@@ -25,6 +26,7 @@ def test_the_reference_rounds_to_the_table():
                                    atol=TABLE_ROUNDING_DB)
 
 
+@pytest.mark.not_on("fused")
 def test_the_response_to_an_impulse_rounds_to_the_table(spectrad, backend):
     size, rate = 65536, 65536  # So bin k is at k Hz.
     daemon = spectrad.serve_pipe(rate, settings=backend)

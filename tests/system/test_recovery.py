@@ -1,6 +1,8 @@
 """A Vulkan device that is lost, full or hung, under streams and under jobs."""
 
+import re
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -221,6 +223,19 @@ def test_auto_leaves_a_device_that_is_full(spectrad, faults):
     Listener(daemon).round()
     assert compute(daemon) == ("cpu", "fallback")
     assert story(daemon) == {"memory": 1, "cpu": 1}
+
+
+def test_a_driver_stays_loaded_after_its_last_context(spectrad, faults):
+    """Threads that have used NVIDIA's call into it as they end."""
+    def libraries():
+        return set(re.findall(r"/\S+\.so\S*", Path(f"/proc/{daemon.process.pid}/maps").read_text()))
+
+    daemon = serve(spectrad, faults, "auto")
+    loaded = libraries()
+    faults.inject("vkAllocateMemory", NO_MEMORY, ALWAYS)
+    Listener(daemon).round()
+    assert compute(daemon) == ("cpu", "fallback")
+    assert loaded <= libraries()
 
 
 def test_vulkan_waits_for_a_full_device_and_refuses_only_what_never_fits(spectrad, faults):

@@ -4,6 +4,7 @@
 #include "base/macros.h"
 #include "engine/vulkan/result.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -37,6 +38,14 @@ bool instance_create(VkInstance *instance, spectrad_error *error)
     if (result == VK_ERROR_INCOMPATIBLE_DRIVER)
         return fail_no_driver(error);
     return result_check(NULL, result, "vkCreateInstance", error);
+}
+
+void instance_release(VkInstance instance, bool was_driver_used)
+{
+    static _Atomic(VkInstance) kept;
+    VkInstance none = VK_NULL_HANDLE;
+    if (!was_driver_used || !atomic_compare_exchange_strong(&kept, &none, instance))
+        vkDestroyInstance(instance, NULL);
 }
 
 bool adapter_has_extension(const struct adapter *adapter, const char *name)
@@ -194,12 +203,13 @@ bool vulkan_list_devices(spectrad_device_visitor *visit, void *user, spectrad_er
     if (!instance_create(&instance, error))
         return false;
     struct adapter_list *list = list_adapters(instance, error);
-    bool listed = list;
+    bool listed = list, has_hardware = false;
     for (uint32_t i = 0; listed && i < list->count; i++) {
         spectrad_device_info info = adapter_describe(&list->adapters[i]);
+        has_hardware |= !info.software;
         visit(&info, user);
     }
     free(list);
-    vkDestroyInstance(instance, NULL);
+    instance_release(instance, has_hardware);
     return listed;
 }

@@ -17,6 +17,11 @@ struct adapter {
 
 bool instance_create(VkInstance *instance, spectrad_error *error);
 
+/* Destroying the last instance unloads the driver, but NVIDIA's leaves destructors behind that
+ * each thread then calls as it ends. So the first instance that used a driver is never destroyed.
+ * One that only found software Vulkan is, which frees a machine with no GPU of its size. */
+void instance_release(VkInstance instance, bool was_driver_used);
+
 /* `wanted` is an index or part of a name; NULL picks the most capable. */
 bool adapter_choose(VkInstance instance, const char *wanted, struct adapter *adapter,
                     spectrad_error *error);

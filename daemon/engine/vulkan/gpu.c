@@ -228,7 +228,7 @@ void vulkan_context_destroy(spectrad_context *context)
         vkDestroyDevice(gpu->device, NULL);
     }
     if (gpu->instance)
-        vkDestroyInstance(gpu->instance, NULL);
+        instance_release(gpu->instance, gpu->device || !gpu->common.device.software);
     fft_compiler_release();
     for (size_t i = 0; i < QUEUE_ROLES; i++)
         pthread_mutex_destroy(&gpu->queue_storage[i].lock);

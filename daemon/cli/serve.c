@@ -89,13 +89,14 @@ static bool start_workers(struct daemon *daemon, spectrad_error *error)
     static const struct worker_params lanes[LANE_COUNT] = {
         [LANE_UPLOADS] = {.name = "uploads", .queue_length = UPLOAD_QUEUE_LENGTH},
         [LANE_HISTORY] = {.name = "history", .queue_length = HISTORY_QUEUE_LENGTH},
-        [LANE_SUMMARIES] = {.name = "summaries", .queue_length = MOST_PUBLISHERS},
+        [LANE_SUMMARIES] = {.name = "summaries", .queue_length = MOST_PUBLISHERS, .is_live = true},
     };
     struct compute_status compute = hub_status(daemon->hub).compute;
     for (size_t lane = 0; lane < LANE_COUNT; lane++) {
         struct worker_params params = {
             .name = lanes[lane].name,
             .queue_length = lanes[lane].queue_length,
+            .is_live = lanes[lane].is_live,
             .engines = {.open = compute_open,
                         .settings = &daemon->settings->compute,
                         .budget = daemon->budget},

@@ -167,7 +167,8 @@ static void *work(void *argument)
     struct worker *worker = argument;
     /* On Linux this is the thread's own, and the threads that its contexts start inherit it. */
     id_t self = (id_t)gettid();
-    setpriority(PRIO_PROCESS, self, getpriority(PRIO_PROCESS, self) + NICENESS);
+    if (!worker->params.is_live)
+        setpriority(PRIO_PROCESS, self, getpriority(PRIO_PROCESS, self) + NICENESS);
 
     for (struct task *task; (task = take_task(worker));) {
         run_task(worker, task);

@@ -32,6 +32,7 @@ void task_abandon(struct task **task);
 struct worker_params {
     const char *name; /* of its lane and its thread; at most 15 characters */
     size_t queue_length;
+    bool is_live; /* its jobs must keep up with the sound, so it keeps the priority of streams */
     struct job_engines engines; /* not yet opened */
 };
 

@@ -246,8 +246,10 @@ static bool stop_in_time(const struct daemon *daemon)
  * their destructors under its feet. So in that case alone, the process ends here. */
 static enum exit_status supervise(struct daemon *daemon, pthread_t network_thread)
 {
-    if (wait_for_stop_signal(daemon) && !stop_in_time(daemon))
+    if (wait_for_stop_signal(daemon) && !stop_in_time(daemon)) {
+        pthread_detach(network_thread);
         _exit(EXIT_OK);
+    }
     pthread_join(network_thread, NULL);
     if (!daemon->is_tidy)
         _exit((int)daemon->status);

@@ -55,7 +55,7 @@ def test_the_password_is_read_for_each_attempt_and_never_shown(broker, spectrad)
 def test_tls_checks_the_authority(broker, spectrad, files):
     url = start_tls(broker, files)
     reader = broker.read()
-    daemon = spectrad.serve("demo", settings={
+    daemon = spectrad.serve("demo", env={"SSL_CERT_FILE": files["stranger"]}, settings={
         **section(url, tls_ca=files["ca"]), **section(url, "system"),
         **section(url, "stranger", tls_ca=files["stranger"]),
         **section(url, "damaged", tls_ca=files["key"]), **section(broker, "plain"),

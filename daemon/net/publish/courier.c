@@ -353,3 +353,8 @@ bool courier_destroy(struct courier **courier, int64_t wait_ns)
     *courier = NULL;
     return true;
 }
+
+void courier_abandon(struct courier *courier)
+{
+    pthread_detach(courier->thread);
+}

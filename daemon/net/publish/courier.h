@@ -51,3 +51,6 @@ void courier_dismiss(struct courier *courier);
 /* Of a dismissed one, and the one call that waits. False, with nothing freed, if its thread is
  * still busy after `wait_ns`, as it is while a name is being resolved. */
 bool courier_destroy(struct courier **courier, int64_t wait_ns);
+
+/* Gives up one that could not be destroyed, when the process is about to end. */
+void courier_abandon(struct courier *courier);

@@ -70,9 +70,12 @@ bool publishers_destroy(struct publishers **handle, int64_t wait_ns)
     end_items(publishers);
     int64_t deadline_ns = monotonic_ns() + wait_ns;
     bool have_ended = true;
-    for (size_t i = 0; i < publishers->leaving_count; i++)
-        have_ended &=
-            courier_destroy(&publishers->leaving[i], MAX(deadline_ns - monotonic_ns(), 0));
+    for (size_t i = 0; i < publishers->leaving_count; i++) {
+        if (!courier_destroy(&publishers->leaving[i], MAX(deadline_ns - monotonic_ns(), 0))) {
+            courier_abandon(publishers->leaving[i]);
+            have_ended = false;
+        }
+    }
     free((void *)publishers->leaving);
     free(publishers);
     return have_ended;

@@ -10,7 +10,6 @@ engine_sources = files(
   'plan.c',
   'plan_cache.c',
   'plan_shape.c',
-  'planner_lock.c',
   'self_check.c',
   'stft.c',
   'stft_bands.c',

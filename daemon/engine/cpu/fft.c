@@ -4,9 +4,9 @@
 #include "base/macros.h"
 #include "engine/budget.h"
 #include "engine/cpu/memory.h"
+#include "engine/cpu/planner_lock.h"
 #include "engine/cpu/processor.h"
 #include "engine/plan_cache.h"
-#include "engine/planner_lock.h"
 #include "engine/self_check.h"
 
 #include <fftw3.h>

@@ -5,9 +5,9 @@
 #include "engine/budget.h"
 #include "engine/cpu/fft.h"
 #include "engine/cpu/memory.h"
+#include "engine/cpu/planner_lock.h"
 #include "engine/cpu/processor.h"
 #include "engine/impulse_check.h"
-#include "engine/planner_lock.h"
 
 #include <fftw3.h>
 #include <math.h>

@@ -43,6 +43,7 @@ engine_sources += files(
   'plan_fourier.c',
   'plan_resample.c',
   'plan_view.c',
+  'planner_lock.c',
   'pool.c',
   'processor.c',
   'round_trip.c',

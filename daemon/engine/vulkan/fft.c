@@ -5,13 +5,13 @@
 #include "base/error.h"
 #include "base/macros.h"
 #include "engine/plan_cache.h"
-#include "engine/planner_lock.h"
 #include "engine/vulkan/fft_heap.h"
 #include "engine/vulkan/fft_objects.h"
 #include "engine/vulkan/pipeline_cache.h"
 
 #include <glslang/Include/glslang_c_interface.h>
 #include <locale.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -66,18 +66,22 @@ static void write_descriptor(struct host *host, const VkWriteDescriptorSet *give
     vkUpdateDescriptorSets(host->device, 1, &write, 0, NULL);
 }
 
+/* The compiler's state is the whole process's. This cannot be FFTW's lock: VkFFT allocates while it
+ * is held, which may evict a plan of FFTW's. */
+static pthread_mutex_t compiler_lock = PTHREAD_MUTEX_INITIALIZER;
+
 void fft_compiler_retain(void)
 {
-    planner_lock();
+    pthread_mutex_lock(&compiler_lock);
     glslang_initialize_process();
-    planner_unlock();
+    pthread_mutex_unlock(&compiler_lock);
 }
 
 void fft_compiler_release(void)
 {
-    planner_lock();
+    pthread_mutex_lock(&compiler_lock);
     glslang_finalize_process();
-    planner_unlock();
+    pthread_mutex_unlock(&compiler_lock);
 }
 
 #define HOST_OF(lvalue, member) CONTAINER_OF(&(lvalue), struct host, member)
@@ -201,9 +205,9 @@ static VkFFTResult initialise(VkFFTApplication *application, VkFFTConfiguration 
     if (!plain)
         return VKFFT_ERROR_MALLOC_FAILED;
     locale_t previous = uselocale(plain);
-    planner_lock();
+    pthread_mutex_lock(&compiler_lock);
     VkFFTResult result = initializeVkFFT(application, configuration);
-    planner_unlock();
+    pthread_mutex_unlock(&compiler_lock);
     uselocale(previous);
     freelocale(plain);
     return result;

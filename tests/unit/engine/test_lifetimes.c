@@ -92,8 +92,40 @@ static void on_the_cpu(void **state)
     share_a_budget_across_threads(SPECTRAD_BACKEND_CPU);
 }
 
+/* As after a return from the processor to the GPU. */
+static void vkfft_evicts_a_plan_of_the_cpu(void **state)
+{
+    (void)state;
+    spectrad_budget *budget = spectrad_budget_create(limit_bytes, NULL);
+    spectrad_context_params params = {.size = sizeof params, .budget = budget};
+    params.backend = SPECTRAD_BACKEND_CPU;
+    spectrad_context *cpu = spectrad_context_create(&params, NULL);
+    params.backend = SPECTRAD_BACKEND_VULKAN;
+    spectrad_context *gpu = spectrad_context_create(&params, NULL);
+    assert_true(cpu && gpu);
+
+    spectrad_fft_params fft = {.size = sizeof fft, .lengths = {65536}};
+    spectrad_plan *plan = spectrad_plan_fft(cpu, &fft, NULL);
+    assert_non_null(plan);
+    spectrad_plan_destroy(&plan);
+    spectrad_buffer_params rest = {.size = sizeof rest,
+                                   .bytes = limit_bytes - spectrad_budget_used(budget)};
+    spectrad_buffer *buffer = spectrad_buffer_create(cpu, &rest, NULL);
+    assert_int_equal(spectrad_budget_used(budget), limit_bytes);
+
+    fft.lengths[0] = 16;
+    assert_non_null(plan = spectrad_plan_fft(gpu, &fft, NULL));
+
+    spectrad_plan_destroy(&plan);
+    spectrad_buffer_destroy(&buffer);
+    spectrad_context_destroy(&gpu);
+    spectrad_context_destroy(&cpu);
+    spectrad_budget_destroy(&budget);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(on_vulkan), cmocka_unit_test(on_the_cpu)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(on_vulkan), cmocka_unit_test(on_the_cpu),
+                                       cmocka_unit_test(vkfft_evicts_a_plan_of_the_cpu)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,4 @@
-#include "engine/planner_lock.h"
+#include "engine/cpu/planner_lock.h"
 
 #include <pthread.h>
 

@@ -4,6 +4,7 @@
 #include "base/macros.h"
 
 #include <string.h>
+#include <sys/eventfd.h>
 
 /* Naming the rate or the channels that an input has by itself changes nothing. */
 static bool has_shape(const struct source *source, const struct source_settings *settings)
@@ -61,6 +62,12 @@ static bool resize_ring(struct source *source, uint64_t samples, spectrad_error 
     return true;
 }
 
+static void allow_lag(struct source *source, uint64_t samples)
+{
+    if (atomic_exchange(&source->retention.live_samples, samples) != samples)
+        eventfd_write(source->nudge_fd, 1); /* a writer that is held has more room now */
+}
+
 bool source_prepare_settings(struct source *source, const struct source_settings *settings,
                              spectrad_error *error)
 {
@@ -70,19 +77,19 @@ bool source_prepare_settings(struct source *source, const struct source_settings
     if (!choose_retention(source, settings, &wanted, error) ||
         !resize_ring(source, MAX(source->retention.ring_samples, wanted.live_samples), error))
         return fail_within(error, "source %s", source_name(source));
-    source->retention.live_samples = wanted.live_samples;
+    allow_lag(source, wanted.live_samples);
     return true;
 }
 
 static bool change_retention(struct source *source, spectrad_error *error)
 {
-    struct retention *retention = &source->retention, wanted = {0};
+    struct retention wanted = {0};
     if (!choose_retention(source, &source->settings, &wanted, error) ||
         !resize_ring(source, wanted.ring_samples, error))
         return false;
     source->history_first = source_status(source).oldest_sample;
-    retention->live_samples = wanted.live_samples;
-    retention->history_samples = wanted.history_samples;
+    allow_lag(source, wanted.live_samples);
+    source->retention.history_samples = wanted.history_samples;
     return true;
 }
 

@@ -5,6 +5,7 @@
 #include "base/log.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -15,11 +16,15 @@
 #define FIRST_PLAN_MAX_COST 1e6
 #define INPUT_PERIOD_NS (10 * NS_PER_MS)
 
+/* So long after the last analysis was destroyed, the heap's free pages go back to the system. */
+#define TRIM_AFTER_NS NS_PER_S
+
 struct planner {
     struct registry *registry;
     struct live_engine *engine;
     struct log_throttle complaints;
     bool is_preparing; /* under the registry's lock; one thread stays free for new analyses */
+    int64_t trim_ns;   /* under that lock too; 0 if there is nothing to give back */
     size_t thread_count;
     pthread_t threads[THREAD_COUNT];
 };
@@ -90,6 +95,25 @@ static bool destroy_one(struct planner *planner)
     analysis_destroy(&analysis);
     pthread_mutex_lock(&registry->lock);
     planner->engine->plans--;
+    planner->trim_ns = monotonic_ns() + TRIM_AFTER_NS;
+    return true;
+}
+
+/* glibc keeps what a crowd has freed, so the process would stay as large as it ever was. */
+static bool trim_heap(struct planner *planner, int64_t *wake_ns)
+{
+    if (planner->trim_ns == 0)
+        return false;
+    if (monotonic_ns() < planner->trim_ns) {
+        *wake_ns = MIN(*wake_ns, planner->trim_ns);
+        return false;
+    }
+    planner->trim_ns = 0;
+    pthread_mutex_unlock(&planner->registry->lock);
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+    pthread_mutex_lock(&planner->registry->lock);
     return true;
 }
 
@@ -165,7 +189,7 @@ static bool work(struct planner *planner, int64_t *wake_ns)
     if (destroy_one(planner) || live_engine_tend(planner->engine, wake_ns))
         return true;
     if (planner->engine->phase == ENGINE_SERVING)
-        return plan_one(planner, wake_ns) || enlarge_one(planner);
+        return plan_one(planner, wake_ns) || enlarge_one(planner) || trim_heap(planner, wake_ns);
     return planner->engine->phase == ENGINE_DRAINED && unplan_one(planner);
 }
 

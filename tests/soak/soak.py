@@ -23,7 +23,7 @@ RATE = 48000
 ROUND_S = 30
 UNPLUGGED_S = 3
 RETURN_S = 20  # For a source to run again once its device is back.
-SPAN_MARGIN_S = 0.5  # Sound that was on its way when the plug was pulled is lost too.
+WINDOW = 2048
 WARM_UP_ROUNDS = 6  # Until the histories are full.
 FLAT_BYTES = 2 * MIB
 
@@ -33,6 +33,7 @@ CONFIG = """
 [limits]
 analyses = 256
 [analysis]
+window_size = 2048
 hop = {hop}
 window = {window}
 [source.demo]
@@ -77,13 +78,18 @@ class Soak:
         self.wait_for_frames()
         sources = [*LASTING_SOURCES, COMES_AND_GOES]
         self.crowd = Crowd(self.daemon.url, clients, sources, sound.read_bytes())
-        self.unplugged_spans = []
+        self.unplugged_spans = collections.defaultdict(list)
         self.measures = []
 
+    def sample_counts(self):
+        return {each["name"]: each["samples"] for each in self.daemon.status()["sources"]}
+
     def wait_for_frames(self):
-        now = time.time()
-        wait_until(lambda: all(each.newest_time > now for each in self.witnesses),
+        """Returns how far each witness has got once all have frames from after this call."""
+        marks = {name: count + RATE // 2 for name, count in self.sample_counts().items()}
+        wait_until(lambda: all(each.end_sample > marks[each.source] for each in self.witnesses),
                    "frames of every source", RETURN_S)
+        return {each.source: each.end_sample for each in self.witnesses}
 
     def reload_in_turn(self):
         for config, is_bad in RELOADS:
@@ -95,17 +101,18 @@ class Soak:
         time.sleep(1 + number * 3.7 % (ROUND_S / 2))
         pull, put_back = [(self.room.kill, self.room.start), (self.room.freeze, self.room.thaw)][
             number % 2]
-        start = time.time()
+        before = self.sample_counts()
         pull()
         time.sleep(UNPLUGGED_S)
         put_back()
-        self.wait_for_frames()
-        self.unplugged_spans.append((start - SPAN_MARGIN_S, time.time()))
+        after = self.wait_for_frames()
+        for name in UNPLUGGED_SOURCES:  # A frame whose window reaches into the gap is lost too.
+            self.unplugged_spans[name].append((before[name] - WINDOW, after[name]))
 
     def measure(self):
         wait_until(lambda: self.daemon.status()["clients"] == len(self.witnesses),
                    "the crowd to leave")
-        time.sleep(0.5)  # Plans are destroyed and sockets closed a moment later.
+        time.sleep(2)  # Sockets close and memory goes back a moment later.
         pid = self.daemon.process.pid
         threads = len(list(Path(f"/proc/{pid}/task").iterdir()))
         return Measure(self.daemon.resident_bytes(), self.daemon.descriptor_count(), threads,
@@ -121,14 +128,14 @@ class Soak:
         self.measures.append(measure := self.measure())
         print(f"round {number + 1}: {measure.resident_bytes / MIB:.1f} MiB, "
               f"{measure.descriptors} descriptors, {measure.threads} threads, "
-              f"{measure.processes} processes, {len(self.stray_gaps())} stray gaps", flush=True)
+              f"{measure.processes} processes", *self.stray_gaps()[-3:], sep="; ", flush=True)
 
     def stray_gaps(self):
         def is_excused(witness, first, end):
-            return witness.source in UNPLUGGED_SOURCES and any(
-                start <= first and end <= stop for start, stop in self.unplugged_spans)
+            spans = self.unplugged_spans[witness.source]
+            return any(start <= first and end <= stop for start, stop in spans)
 
-        return [f"{witness.source} lacks {end - first:.3f} s from {time.ctime(first)}"
+        return [f"{witness.source} lacks samples {first} to {end}"
                 for witness in self.witnesses for first, end in witness.gaps
                 if not is_excused(witness, first, end)]
 
@@ -176,7 +183,8 @@ def main():
     with (tempfile.TemporaryDirectory() as folder, sound_server.SoundServer() as room,
           Sandbox(Path(folder)) as sandbox):
         soak = Soak(sandbox, room, options.clients, options.cap * MIB)
-        for _ in range(max(1, round(options.minutes * 60 / ROUND_S))):
+        end = time.monotonic() + options.minutes * 60
+        while time.monotonic() < end:
             soak.run_round()
         faults = soak.finish()
         print("the end of the daemon's log:")

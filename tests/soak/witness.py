@@ -6,7 +6,7 @@ from harness import Closed, Frames
 
 
 class Witness(threading.Thread):
-    """`gaps` holds the Unix times at which frames stopped and resumed."""
+    """`gaps` holds the samples at which frames stopped and resumed."""
 
     def __init__(self, daemon, source):
         super().__init__(daemon=True)
@@ -14,7 +14,6 @@ class Witness(threading.Thread):
         self.frames = 0
         self.gaps = []
         self.failure = None
-        self.newest_time = 0
         self._spectrad = daemon
         self._last = None
         self._is_leaving = False
@@ -22,6 +21,10 @@ class Witness(threading.Thread):
     @property
     def formats(self):
         return self._last.id if self._last else 0
+
+    @property
+    def end_sample(self):
+        return self._last.end_sample if self._last else 0
 
     def leave(self):
         self._is_leaving = True
@@ -41,17 +44,16 @@ class Witness(threading.Thread):
         except TimeoutError:
             return
         if isinstance(message, Frames):
-            self._note(message, client.format["rate"])
+            self._note(message)
         else:
             assert not isinstance(message, Closed) and message["type"] != "error", message
 
-    def _note(self, frames, rate):
+    def _note(self, frames):
         last = self._last
         if last and frames.id == last.id:
             missing = frames.sample - last.end_sample
             assert missing == frames.dropped * frames.step, f"{missing} samples are unaccounted for"
         if last and frames.sample > last.end_sample:
-            self.gaps.append((self.newest_time, frames.time))
+            self.gaps.append((last.end_sample, frames.sample))
         self._last = frames
         self.frames += len(frames)
-        self.newest_time = frames.time + len(frames) * frames.step / rate

@@ -11,6 +11,7 @@ from scipy.io import wavfile
 
 from harness import Closed, Frames, processes, reference, signals, wait_until
 from harness.stream_client import join
+from harness.wire import Wire, head
 
 RATE = 8000
 SOUND = signals.noise(10 * RATE)
@@ -188,13 +189,21 @@ def test_a_command_is_kept_replaced_and_ended(spectrad):
 def test_jobs_on_a_source_finish_although_it_is_removed(spectrad):
     daemon = spectrad.serve(config=PIPE)
     feed(daemon, SOUND)
-    path = "/v1/spectrogram?source=main&format=npy&hop=1&width=10&window_size=1024"
+    path = "/v1/spectrogram?source=main&format=npy&width=10"
     expected = daemon.get(path).body
+
+    def await_job(state):
+        wait_until(lambda: daemon.metrics()("spectrad_jobs", state=state) == 1, f"a {state} job")
+
     with ThreadPoolExecutor() as threads:
-        answers = [threads.submit(daemon.get, path) for _ in range(3)]
-        wait_until(lambda: any(each.done() for each in answers), "the first job")
-        daemon.reload(DEMO)
-    assert [each.result().body for each in answers] == [expected] * 3
+        with Wire(daemon) as endless:
+            endless.send(head("GET", f"{path}&hop=1&fft_size=131072"))
+            await_job("running")
+            answer = threads.submit(daemon.get, path)
+            await_job("queued")
+            daemon.reload(DEMO)
+            assert daemon.metrics()("spectrad_jobs") == 2
+        assert answer.result().body == expected
     assert daemon.get(path).status == 404
 
 

@@ -1,7 +1,7 @@
 /* The process at the other end of capture.h. */
 #include "audio/capture_devices.h"
 #include "audio/capture_stream.h"
-#include "audio/thread.h"
+#include "base/thread.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -125,7 +125,7 @@ static int serve(char **arguments)
     };
     pthread_t watcher;
     if (!process.device || process.samples_fd < 0 || !silence_libraries() ||
-        !audio_thread_start(&watcher, "lifeline", end_with_daemon, NULL, NULL))
+        !thread_start(&watcher, "lifeline", end_with_daemon, NULL, NULL))
         return EXIT_FAILURE;
     struct capture_request request;
     while (recv(HELPER_CONTROL_FD, &request, sizeof request, 0) == sizeof request)

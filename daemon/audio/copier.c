@@ -2,8 +2,8 @@
 
 #include "base/error.h"
 #include "base/macros.h"
+#include "base/thread.h"
 
-#include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
 
@@ -90,7 +90,6 @@ static void copy_slices(struct copier *copier)
 static void *help(void *argument)
 {
     struct copier *copier = argument;
-    pthread_setname_np(pthread_self(), "copier");
     pthread_mutex_lock(&copier->lock);
     for (copy_slices(copier); !copier->is_stopping; copy_slices(copier)) {
         pthread_cond_signal(&copier->has_finished);
@@ -104,7 +103,7 @@ static void *help(void *argument)
 static void start_helpers(struct copier *copier)
 {
     while (copier->helper_count < copier->wanted_helpers &&
-           pthread_create(&copier->helpers[copier->helper_count], NULL, help, copier) == 0)
+           thread_start(&copier->helpers[copier->helper_count], "copier", help, copier, NULL))
         copier->helper_count++;
     copier->wanted_helpers = copier->helper_count;
 }

@@ -1,11 +1,11 @@
 #include "audio/helper.h"
 
 #include "audio/raw_reader.h"
-#include "audio/thread.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/macros.h"
 #include "base/text.h"
+#include "base/thread.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -150,7 +150,7 @@ static void reap_later(pid_t pid)
     if (!copy)
         return;
     *copy = pid;
-    if (audio_thread_start(&thread, "reaper", reap, copy, NULL))
+    if (thread_start(&thread, "reaper", reap, copy, NULL))
         pthread_detach(thread);
     else
         free(copy);

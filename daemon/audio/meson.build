@@ -28,7 +28,6 @@ audio_lib = static_library(
   'source_reload.c',
   'source_writer.c',
   'system.c',
-  'thread.c',
   'time_log.c',
   'timeline.c',
   dependencies: audio_needs,

@@ -1,16 +1,18 @@
 /* A source's life, and its side that faces the analysis. source_writer.c faces the input. */
 #include "audio/input.h"
 #include "audio/system.h"
-#include "audio/thread.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/macros.h"
 #include "base/text.h"
+#include "base/thread.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
+
+#define STOP_WAIT_NS (300 * NS_PER_MS)
 
 static const struct input_driver *const drivers[] = {
     [INPUT_DEVICE] = &device_driver,   [INPUT_FILE] = &file_driver, [INPUT_PIPE] = &pipe_driver,
@@ -103,7 +105,7 @@ static bool start_input(struct source *source, spectrad_error *error)
 
     source->references++;
     if (source->driver->open(source, source->driver_state, error) &&
-        audio_thread_start(&source->thread, "input", run_input, source, error))
+        thread_start(&source->thread, "input", run_input, source, error))
         return true;
     source->references--;
     close_input(source);
@@ -144,7 +146,7 @@ void source_stop(struct source *source)
 {
     source->stopping = true;
     eventfd_write(source->nudge_fd, 1);
-    if (!audio_thread_join_or_leave(source->thread))
+    if (!thread_join_or_leave(source->thread, thread_deadline(STOP_WAIT_NS)))
         log_warning("source %s: %s does not answer, and is left behind", source_name(source),
                     source->settings.input.text);
 }

@@ -82,7 +82,7 @@ bool source_wait_any(struct source *source, const int *fds, size_t count, int64_
     struct pollfd watched[1 + SOURCE_WAIT_MOST_FDS] = {{.fd = source->nudge_fd, .events = POLLIN}};
     for (size_t i = 0; i < count; i++)
         watched[1 + i] = (struct pollfd){.fd = fds[i], .events = POLLIN};
-    struct timespec timeout = {timeout_ns / NS_PER_S, timeout_ns % NS_PER_S};
+    struct timespec timeout = timespec_of(timeout_ns);
     if (source->has_format)
         ring_give_memory_back(source->ring);
     int ready =

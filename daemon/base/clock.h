@@ -24,6 +24,11 @@ static inline int64_t unix_ns(void)
     return clock_read_ns(CLOCK_REALTIME);
 }
 
+static inline struct timespec timespec_of(int64_t time_ns)
+{
+    return (struct timespec){.tv_sec = time_ns / NS_PER_S, .tv_nsec = time_ns % NS_PER_S};
+}
+
 /* A negative wait has no limit. */
 static inline int64_t shorter_wait(int64_t a_ns, int64_t b_ns)
 {

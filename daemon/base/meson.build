@@ -1,6 +1,17 @@
-# The library needs errors too, and nothing else from here.
-error_lib = static_library('error', 'error.c', include_directories: includes, pic: true)
-error_dep = declare_dependency(link_with: error_lib, include_directories: includes)
+# The library needs errors and threads too, and nothing else from here.
+core_lib = static_library(
+  'core',
+  'error.c',
+  'thread.c',
+  include_directories: includes,
+  dependencies: threads,
+  pic: true,
+)
+core_dep = declare_dependency(
+  link_with: core_lib,
+  include_directories: includes,
+  dependencies: threads,
+)
 
 base_sources = files(
   'address_types.c',
@@ -39,6 +50,6 @@ base_sources = files(
   'units.c',
   'weighting.c',
 )
-base_uses = [error_dep, jansson, libm, threads]
+base_uses = [core_dep, jansson, libm]
 base_lib = static_library('base', base_sources, dependencies: base_uses)
 base_dep = declare_dependency(link_with: base_lib, dependencies: base_uses)

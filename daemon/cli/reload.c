@@ -1,7 +1,7 @@
 #include "cli/reload.h"
 
-#include "audio/thread.h"
 #include "base/error.h"
+#include "base/thread.h"
 #include "cli/service_manager.h"
 #include "net/publish/publishers.h"
 
@@ -131,7 +131,7 @@ struct reloader *reloader_start(struct daemon *daemon, spectrad_error *error)
     reloader->daemon = daemon;
     pthread_mutex_init(&reloader->lock, NULL);
     pthread_cond_init(&reloader->has_news, NULL);
-    if (audio_thread_start(&reloader->thread, "reload", run, reloader, error))
+    if (thread_start(&reloader->thread, "reload", run, reloader, error))
         return reloader;
     free_reloader(reloader);
     return NULL;
@@ -161,11 +161,8 @@ bool reloader_stop(struct reloader **handle, int64_t wait_ns)
     pthread_mutex_unlock(&reloader->lock);
     eventfd_write(reloader->daemon->reload_fd, 1);
 
-    struct timespec deadline = audio_thread_deadline(wait_ns);
-    if (pthread_timedjoin_np(reloader->thread, NULL, &deadline) != 0) {
-        pthread_detach(reloader->thread);
+    if (!thread_join_or_leave(reloader->thread, thread_deadline(wait_ns)))
         return false;
-    }
     free_reloader(reloader);
     return true;
 }

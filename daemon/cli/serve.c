@@ -6,15 +6,14 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/macros.h"
+#include "base/thread.h"
 #include "cli/commands.h"
 #include "cli/compute.h"
 #include "cli/reload.h"
 #include "cli/service_manager.h"
 #include "net/publish/publishers.h"
 
-#include <errno.h>
 #include <poll.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -188,7 +187,6 @@ static bool tidy_up(struct daemon *daemon)
 static void *run_network_thread(void *argument)
 {
     struct daemon *daemon = argument;
-    pthread_setname_np(pthread_self(), "network");
     spectrad_error error = {0};
     if (!start(daemon, &error) || !server_run(daemon->server, &error)) {
         log_error("%s", error.message);
@@ -266,8 +264,7 @@ static bool launch(struct daemon *daemon, pthread_t *network_thread, spectrad_er
     if (daemon->signal_fd < 0 || daemon->stop_fd < 0 || daemon->reload_fd < 0 ||
         daemon->finished_fd < 0)
         return fail_errno(error, SPECTRAD_ERROR_SYSTEM, "cannot prepare to wait for signals");
-    errno = pthread_create(network_thread, NULL, run_network_thread, daemon);
-    return errno == 0 || fail_errno(error, SPECTRAD_ERROR_SYSTEM, "cannot start a thread");
+    return thread_start(network_thread, "network", run_network_thread, daemon, error);
 }
 
 static void close_if_open(int fd)

@@ -1,5 +1,5 @@
 engine_objects = []
-engine_needs = [error_dep, libm, threads]
+engine_needs = [core_dep, libm, threads]
 engine_sources = files(
   'batch.c',
   'budget.c',
@@ -34,7 +34,7 @@ engine_lib = static_library(
   implicit_include_directories: false,
   pic: true,
 )
-engine_dep = declare_dependency(link_with: engine_lib, dependencies: error_dep)
+engine_dep = declare_dependency(link_with: engine_lib, dependencies: core_dep)
 
 libspectrad = shared_library(
   'spectrad',

@@ -2,9 +2,8 @@
 
 #include "base/error.h"
 #include "base/macros.h"
+#include "base/thread.h"
 
-#include <errno.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -37,7 +36,6 @@ static void run_first(struct scribe *scribe)
 static void *run(void *argument)
 {
     struct scribe *scribe = argument;
-    pthread_setname_np(pthread_self(), "scribe");
     pthread_mutex_lock(&scribe->lock);
     while (!scribe->is_stopping || !STAILQ_EMPTY(&scribe->errands)) {
         if (STAILQ_EMPTY(&scribe->errands))
@@ -62,10 +60,8 @@ struct scribe *scribe_create(spectrad_error *error)
         .has_progressed = PTHREAD_COND_INITIALIZER,
     };
     STAILQ_INIT(&scribe->errands);
-    errno = pthread_create(&scribe->thread, NULL, run, scribe);
-    if (errno == 0)
+    if (thread_start(&scribe->thread, "scribe", run, scribe, error))
         return scribe;
-    fail_errno(error, SPECTRAD_ERROR_SYSTEM, "cannot start the thread that writes uploads");
     free(scribe);
     return NULL;
 }

@@ -1,10 +1,10 @@
 #include "job/workers.h"
 
 #include "audio/source.h"
-#include "audio/thread.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/macros.h"
+#include "base/thread.h"
 
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -107,7 +107,7 @@ static void run_task(struct worker *worker, struct task *task)
 /* False as soon as there is a task, or the worker is to stop. */
 static bool stays_idle(struct worker *worker, int64_t wait_ns)
 {
-    struct timespec deadline = audio_thread_deadline(wait_ns);
+    struct timespec deadline = thread_deadline(wait_ns);
     bool is_idle = false;
     pthread_mutex_lock(&worker->lock);
     while (!worker->queue && !worker->stopping && !is_idle)
@@ -198,7 +198,7 @@ struct worker *worker_create(const struct worker_params *params, spectrad_error 
     worker->stats.duration_ns.scale = &histogram_long_times;
     pthread_mutex_init(&worker->lock, NULL);
     pthread_cond_init(&worker->has_news, NULL);
-    if (audio_thread_start(&worker->thread, params->name, work, worker, error))
+    if (thread_start(&worker->thread, params->name, work, worker, error))
         return worker;
     free_worker(worker);
     return NULL;
@@ -215,11 +215,8 @@ bool worker_destroy(struct worker **handle, int64_t wait_ns)
     pthread_cond_signal(&worker->has_news);
     pthread_mutex_unlock(&worker->lock);
 
-    struct timespec deadline = audio_thread_deadline(wait_ns);
-    if (pthread_timedjoin_np(worker->thread, NULL, &deadline) != 0) {
-        pthread_detach(worker->thread);
+    if (!thread_join_or_leave(worker->thread, thread_deadline(wait_ns)))
         return false;
-    }
     free_worker(worker);
     return true;
 }

@@ -308,7 +308,7 @@ static bool turn_loop(struct server *server, int64_t wait_ns, spectrad_error *er
 {
     if (wait_ns >= 0) {
         wait_ns = MAX(wait_ns, 1); /* 0 would turn the timer off */
-        const struct itimerspec timer = {.it_value = {wait_ns / NS_PER_S, wait_ns % NS_PER_S}};
+        const struct itimerspec timer = {.it_value = timespec_of(wait_ns)};
         timerfd_settime(lws_get_socket_fd(server->timer_watch), 0, &timer, NULL);
     }
     server->clients.round_began_ns = 0;

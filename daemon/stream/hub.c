@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/thread.h"
 #include "stream/change.h"
 #include "stream/planner.h"
 #include "stream/scheduler.h"
@@ -51,10 +52,9 @@ bool hub_destroy(struct hub **handle, int64_t wait_ns)
     if (!hub)
         return true;
     registry_stop(&hub->registry);
-    int64_t end_ns = unix_ns() + wait_ns;
-    struct timespec deadline = {.tv_sec = end_ns / NS_PER_S, .tv_nsec = end_ns % NS_PER_S};
-    bool has_scheduler_ended = scheduler_join(&hub->scheduler, &deadline);
-    bool has_planner_ended = planner_join(&hub->planner, &deadline);
+    struct timespec deadline = thread_deadline(wait_ns);
+    bool has_scheduler_ended = scheduler_join(&hub->scheduler, deadline);
+    bool has_planner_ended = planner_join(&hub->planner, deadline);
     if (!has_scheduler_ended || !has_planner_ended)
         return false;
 

@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/thread.h"
 
-#include <errno.h>
 #include <malloc.h>
 #include <math.h>
 #include <stdlib.h>
@@ -195,7 +195,7 @@ static bool work(struct planner *planner, int64_t *wake_ns)
 
 static void wait_for_work(struct registry *registry, int64_t wake_ns)
 {
-    struct timespec deadline = {.tv_sec = wake_ns / NS_PER_S, .tv_nsec = wake_ns % NS_PER_S};
+    struct timespec deadline = timespec_of(wake_ns);
     if (wake_ns == INT64_MAX)
         pthread_cond_wait(&registry->planner_wakeup, &registry->lock);
     else
@@ -207,7 +207,6 @@ static void *run(void *argument)
 {
     struct planner *planner = argument;
     struct registry *registry = planner->registry;
-    pthread_setname_np(pthread_self(), "planner");
     pthread_mutex_lock(&registry->lock);
     while (!registry->is_stopping) {
         int64_t wake_ns = INT64_MAX;
@@ -227,32 +226,25 @@ struct planner *planner_start(struct live_engine *engine, spectrad_error *error)
     }
     planner->registry = engine->registry;
     planner->engine = engine;
-    for (; planner->thread_count < THREAD_COUNT; planner->thread_count++) {
-        errno = pthread_create(&planner->threads[planner->thread_count], NULL, run, planner);
-        if (errno != 0)
-            break;
-    }
+    while (planner->thread_count < THREAD_COUNT &&
+           thread_start(&planner->threads[planner->thread_count], "planner", run, planner, error))
+        planner->thread_count++;
     if (planner->thread_count == 0) {
-        fail_errno(error, SPECTRAD_ERROR_SYSTEM, "cannot start the planner thread");
         free(planner);
         return NULL;
     }
     return planner;
 }
 
-bool planner_join(struct planner **handle, const struct timespec *deadline)
+bool planner_join(struct planner **handle, struct timespec deadline)
 {
     struct planner *planner = *handle;
     if (!planner)
         return true;
-    bool is_busy = false;
-    for (size_t i = 0; i < planner->thread_count; i++) {
-        if (pthread_timedjoin_np(planner->threads[i], NULL, deadline) != 0) {
-            pthread_detach(planner->threads[i]);
-            is_busy = true;
-        }
-    }
-    if (is_busy)
+    bool have_all_ended = true;
+    for (size_t i = 0; i < planner->thread_count; i++)
+        have_all_ended &= thread_join_or_leave(planner->threads[i], deadline);
+    if (!have_all_ended)
         return false;
     free(planner);
     *handle = NULL;

@@ -10,4 +10,4 @@ struct planner *planner_start(struct live_engine *engine, spectrad_error *error)
 
 /* After registry_stop. False, with nothing freed, if a plan is still being made at the deadline,
  * which is on the Unix clock. */
-bool planner_join(struct planner **planner, const struct timespec *deadline);
+bool planner_join(struct planner **planner, struct timespec deadline);

@@ -3,10 +3,10 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/thread.h"
 #include "stream/share.h"
 #include "stream/submission.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -298,7 +298,7 @@ static void sleep_until(struct scheduler *scheduler, int64_t due_ns)
     };
     int64_t now_ns = monotonic_ns();
     int64_t wait_ns = MAX(due_ns, now_ns) - now_ns;
-    struct timespec timeout = {.tv_sec = wait_ns / NS_PER_S, .tv_nsec = wait_ns % NS_PER_S};
+    struct timespec timeout = timespec_of(wait_ns);
     scheduler->progress_ns = PACE_NEVER;
     ppoll(events, COUNT_OF(events), due_ns == PACE_NEVER ? NULL : &timeout, NULL);
     for (size_t i = 0; i < COUNT_OF(events); i++) {
@@ -406,7 +406,6 @@ static void step(struct scheduler *scheduler)
 static void *run(void *argument)
 {
     struct scheduler *scheduler = argument;
-    pthread_setname_np(pthread_self(), "analysis");
     while (!scheduler->registry->is_stopping)
         step(scheduler);
     /* Here, where a device that hangs cannot hold up the thread that is waiting to exit. */
@@ -428,11 +427,7 @@ static void destroy(struct scheduler **handle)
 static bool set_up(struct scheduler *scheduler, spectrad_error *error)
 {
     scheduler->copier = copier_create(copier_usual_helpers(), error);
-    if (!scheduler->copier)
-        return false;
-    errno = pthread_create(&scheduler->thread, NULL, run, scheduler);
-    return errno == 0 ||
-           fail_errno(error, SPECTRAD_ERROR_SYSTEM, "cannot start the analysis thread");
+    return scheduler->copier && thread_start(&scheduler->thread, "analysis", run, scheduler, error);
 }
 
 struct scheduler *scheduler_start(struct live_engine *engine, const struct hub_params *params,
@@ -457,14 +452,12 @@ bool scheduler_is_alive(const struct scheduler *scheduler)
     return monotonic_ns() - STALL_NS < MIN(scheduler->progress_ns, scheduler->engine->step_ns);
 }
 
-bool scheduler_join(struct scheduler **scheduler, const struct timespec *deadline)
+bool scheduler_join(struct scheduler **scheduler, struct timespec deadline)
 {
     if (!*scheduler)
         return true;
-    if (pthread_timedjoin_np((*scheduler)->thread, NULL, deadline) != 0) {
-        pthread_detach((*scheduler)->thread);
+    if (!thread_join_or_leave((*scheduler)->thread, deadline))
         return false;
-    }
     destroy(scheduler);
     return true;
 }

@@ -17,4 +17,4 @@ bool scheduler_is_alive(const struct scheduler *scheduler);
 
 /* After registry_stop. False, with nothing freed, if the engine still holds the thread at the
  * deadline, which is on the Unix clock. */
-bool scheduler_join(struct scheduler **scheduler, const struct timespec *deadline);
+bool scheduler_join(struct scheduler **scheduler, struct timespec deadline);

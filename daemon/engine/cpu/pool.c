@@ -2,11 +2,10 @@
 
 #include "base/error.h"
 #include "base/macros.h"
+#include "base/thread.h"
 #include "engine/cpu/denormals.h"
 
-#include <errno.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -40,20 +39,11 @@ unsigned pool_processor_count(void)
 bool pool_start_thread(pthread_t *thread, void *(*run)(void *), void *argument,
                        spectrad_error *error)
 {
-    /* A new thread inherits the signal mask and the floating-point mode. */
-    sigset_t all, signals;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &signals);
+    /* A new thread inherits the floating-point mode. */
     uint64_t mode = denormals_flush();
-    int result = pthread_create(thread, NULL, run, argument);
+    bool has_started = thread_start(thread, "spectrad-cpu", run, argument, error);
     denormals_restore(mode);
-    pthread_sigmask(SIG_SETMASK, &signals, NULL);
-    if (result != 0) {
-        errno = result;
-        return fail_errno(error, SPECTRAD_ERROR_SYSTEM, "cannot start a thread to compute on");
-    }
-    pthread_setname_np(*thread, "spectrad-cpu");
-    return true;
+    return has_started;
 }
 
 static void take_turns(struct loop *loop, unsigned worker)

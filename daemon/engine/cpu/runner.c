@@ -104,7 +104,7 @@ bool runner_wait(struct runner *runner, const struct runner_job *job, uint64_t t
 {
     bool endless = timeout_ns > (uint64_t)INT32_MAX / 2 * NS_PER_S; /* would overflow the clock */
     int64_t deadline_ns = endless ? 0 : monotonic_ns() + (int64_t)timeout_ns;
-    struct timespec deadline = {deadline_ns / NS_PER_S, deadline_ns % NS_PER_S};
+    struct timespec deadline = timespec_of(deadline_ns);
     bool expired = timeout_ns == 0;
     pthread_mutex_lock(&runner->lock);
     while (job->pending && !expired) {

@@ -1,11 +1,11 @@
 #include "net/publish/courier.h"
 
-#include "audio/thread.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/macros.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "net/publish/mqtt.h"
 
 #include <poll.h>
@@ -261,8 +261,8 @@ struct courier *courier_start(const struct settings *settings,
     if (!courier->logged_faults)
         fail_memory(error);
     else if (courier->wake_fd < 0)
-        fail_errno(error, SPECTRAD_ERROR_SYSTEM, "cannot make a descriptor");
-    else if (audio_thread_start(&courier->thread, "courier", run, courier, error))
+        fail_errno(error, SPECTRAD_ERROR_SYSTEM, "cannot make an event descriptor");
+    else if (thread_start(&courier->thread, "courier", run, courier, error))
         return courier;
     free_courier(courier);
     return NULL;
@@ -346,7 +346,7 @@ void courier_dismiss(struct courier *courier)
 
 bool courier_destroy(struct courier **courier, int64_t wait_ns)
 {
-    struct timespec deadline = audio_thread_deadline(wait_ns);
+    struct timespec deadline = thread_deadline(wait_ns);
     if (pthread_timedjoin_np((*courier)->thread, NULL, &deadline) != 0)
         return false;
     free_courier(*courier);

@@ -86,7 +86,7 @@ static void tear_down(struct rig *rig)
 static bool read_until(struct tap *tap, int64_t end_ns, spectrad_error *error)
 {
     for (int64_t left_ns; (left_ns = end_ns - monotonic_ns()) > 0;) {
-        const struct timespec left = {left_ns / NS_PER_S, left_ns % NS_PER_S};
+        const struct timespec left = timespec_of(left_ns);
         struct pollfd event = {.fd = tap->fd, .events = POLLIN};
         if (ppoll(&event, 1, &left, NULL) > 0 && !tap_read(tap, error))
             return false;

@@ -45,7 +45,7 @@ int64_t pump_due_ns(const struct pump_run *run, uint64_t chunk_index)
 
 void sleep_until(int64_t due_ns)
 {
-    const struct timespec due = {due_ns / NS_PER_S, due_ns % NS_PER_S};
+    const struct timespec due = timespec_of(due_ns);
     clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL);
 }
 

@@ -1,0 +1,47 @@
+#include "base/thread.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+
+#include <errno.h>
+#include <signal.h>
+
+/* A fault that is blocked still kills, but past any handler, such as a sanitizer's. */
+static sigset_t all_but_faults(void)
+{
+    sigset_t signals;
+    sigfillset(&signals);
+    sigdelset(&signals, SIGBUS);
+    sigdelset(&signals, SIGFPE);
+    sigdelset(&signals, SIGILL);
+    sigdelset(&signals, SIGSEGV);
+    return signals;
+}
+
+bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument,
+                  spectrad_error *error)
+{
+    sigset_t blocked = all_but_faults(), before;
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    int result = pthread_create(thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (result != 0) {
+        errno = result;
+        return fail_errno(error, SPECTRAD_ERROR_SYSTEM, "cannot start the %s thread", name);
+    }
+    pthread_setname_np(*thread, name);
+    return true;
+}
+
+struct timespec thread_deadline(int64_t wait_ns)
+{
+    return timespec_of(unix_ns() + wait_ns);
+}
+
+bool thread_join_or_leave(pthread_t thread, struct timespec deadline)
+{
+    if (pthread_timedjoin_np(thread, NULL, &deadline) == 0)
+        return true;
+    pthread_detach(thread);
+    return false;
+}

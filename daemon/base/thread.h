@@ -1,0 +1,16 @@
+/* Starting threads, and ending without those that are stuck in a driver or a file system. */
+#pragma once
+
+#include "spectrad.h"
+
+#include <pthread.h>
+
+/* The thread takes no signals but those of its own faults. `name` has at most 15 characters. */
+bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument,
+                  spectrad_error *error);
+
+/* For pthread's timed waits, which go by the system's clock. */
+struct timespec thread_deadline(int64_t wait_ns);
+
+/* If the thread has not ended by the deadline, detaches it and returns false. */
+bool thread_join_or_leave(pthread_t thread, struct timespec deadline);

@@ -22,7 +22,7 @@ static json_t *list_of(const struct frequency_axis *axis,
     return list;
 }
 
-json_t *analysis_spec_frequencies(const struct analysis_spec *spec)
+static json_t *frequencies_of(const struct analysis_spec *spec)
 {
     return list_of(&spec->axis, frequency_axis_centre_hz);
 }
@@ -39,7 +39,7 @@ static bool describe_bands(const struct analysis_spec *spec, json_t *object)
     if (axis->scale == SCALE_BINS)
         return true;
     json_object_del(object, "first_bin");
-    if (!add(object, "frequencies", analysis_spec_frequencies(spec)))
+    if (!add(object, "frequencies", frequencies_of(spec)))
         return false;
     if (axis->scale != SCALE_OCTAVE)
         return true;

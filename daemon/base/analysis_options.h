@@ -102,6 +102,3 @@ double analysis_spec_cost(const struct analysis_spec *spec);
 
 /* Adds the members of a `format` message to `object`, all but `type`, `id` and `source`. */
 bool analysis_spec_describe(const struct analysis_spec *spec, json_t *object);
-
-/* The frequency of each value, as a new array; NULL without memory. */
-json_t *analysis_spec_frequencies(const struct analysis_spec *spec);

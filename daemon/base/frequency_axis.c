@@ -132,16 +132,6 @@ static double hz_at(const struct frequency_axis *axis, double position)
     return unwarp(axis->scale, low + (high - low) * position / axis->count);
 }
 
-double frequency_axis_position(const struct frequency_axis *axis, double hz)
-{
-    if (axis->scale == SCALE_BINS)
-        return hz / axis->bin_hz - axis->first_bin + 0.5;
-    if (axis->scale == SCALE_OCTAVE)
-        return octave_band_at(axis, hz) - axis->first_octave_band + 0.5;
-    double low = warp(axis->scale, axis->fmin_hz), high = warp(axis->scale, axis->fmax_hz);
-    return (warp(axis->scale, hz) - low) / (high - low) * axis->count;
-}
-
 double frequency_axis_centre_hz(const struct frequency_axis *axis, uint32_t index)
 {
     return hz_at(axis, index + 0.5);

@@ -31,9 +31,6 @@ double frequency_axis_centre_hz(const struct frequency_axis *axis, uint32_t inde
  * bin from its centre, so the lowest can be negative. */
 double frequency_axis_edge_hz(const struct frequency_axis *axis, uint32_t index);
 
-/* The inverse of frequency_axis_edge_hz: 0 at the lowest edge and `count` at the highest. */
-double frequency_axis_position(const struct frequency_axis *axis, double hz);
-
 /* The bins of a band, for any scale but SCALE_BINS. */
 spectrad_band frequency_axis_band(const struct frequency_axis *axis, uint32_t index);
 

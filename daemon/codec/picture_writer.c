@@ -141,25 +141,3 @@ bool picture_write_rows(FILE *file, const struct picture_encoding *encoding,
     free(output.packed);
     return ok && file_flush(file, error);
 }
-
-/* `user` is planes whose strides are counted in floats. */
-// NOLINTNEXTLINE(readability-non-const-parameter): the type of picture_rows.get
-static const float *row_of_planes(void *user, unsigned channel, size_t row, float *scratch)
-{
-    (void)scratch;
-    const struct picture_planes *planes = user;
-    return planes->planes + channel * planes->plane_stride + row * planes->row_stride;
-}
-
-bool picture_write_planes(FILE *file, const struct picture_encoding *encoding,
-                          const struct picture_planes *planes, const struct progress *progress,
-                          spectrad_error *error)
-{
-    size_t floats = encoding->is_complex ? 2 : 1;
-    size_t row_stride = planes->row_stride ? planes->row_stride : encoding->width;
-    size_t plane_stride =
-        planes->plane_stride ? planes->plane_stride : row_stride * encoding->height;
-    struct picture_planes in_floats = {planes->planes, row_stride * floats, plane_stride * floats};
-    struct picture_rows rows = {row_of_planes, &in_floats};
-    return picture_write_rows(file, encoding, &rows, progress, error);
-}

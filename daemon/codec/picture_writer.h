@@ -14,13 +14,6 @@ struct picture_encoding {
     bool is_complex;       /* .npy only: a value is two floats */
 };
 
-/* Planes in memory. Strides that exceed the encoding's size crop. */
-struct picture_planes {
-    const float *planes;
-    size_t row_stride;   /* in values; 0 is the width */
-    size_t plane_stride; /* in values; 0 is row_stride * height */
-};
-
 /*
  * Rows made on demand, from the top. `get` returns one channel's row: either `scratch`, which has
  * room for it, or memory that stays as it is until that channel's next row is asked for.
@@ -37,9 +30,6 @@ bool picture_encoding_check(const struct picture_encoding *encoding, spectrad_er
  * For a picture, values are scaled by 257 if the depths differ, rounded and clamped, and NaN is 0.
  * An array is float32 or complex64, with the values as they are. The file is flushed.
  */
-bool picture_write_planes(FILE *file, const struct picture_encoding *encoding,
-                          const struct picture_planes *planes, const struct progress *progress,
-                          spectrad_error *error);
 bool picture_write_rows(FILE *file, const struct picture_encoding *encoding,
                         const struct picture_rows *rows, const struct progress *progress,
                         spectrad_error *error);

@@ -121,27 +121,27 @@ static void settle_on_prediction(struct level_meter *meter, const uint8_t *sampl
                              MIN(BLOCK, length - i));
 }
 
-static void add_block(struct level_meter *meter, const uint8_t *samples, size_t count, size_t lead,
+static void add_block(struct level_meter *meter, const uint8_t *samples, size_t count,
                       uint32_t channel)
 {
     struct channel_meter *totals = &meter->channels[channel];
     double values[BLOCK], peak = totals->peak, squares = 0;
     select_channel(meter, samples, count, channel, values);
-    for (size_t i = lead; i < count; i++)
+    for (size_t i = 0; i < count; i++)
         peak = MAX(peak, fabs(values[i]));
     if (meter->spec->weighting != WEIGHTING_Z)
         weighting_filter_run(&meter->filter, &totals->filter, values, count);
-    for (size_t i = lead; i < count; i++)
+    for (size_t i = 0; i < count; i++)
         squares += values[i] * values[i];
     totals->peak = peak;
     totals->squares += squares;
 }
 
-void level_meter_add(struct level_meter *meter, const void *samples, size_t count, size_t lead)
+void level_meter_add(struct level_meter *meter, const void *samples, size_t count)
 {
     uint32_t channels = meter->spec->channels;
     if (meter->scratch && count > 0) {
-        for (uint32_t channel = 0; channel < channels && lead < meter->settling_samples; channel++)
+        for (uint32_t channel = 0; channel < channels; channel++)
             settle_on_prediction(meter, samples, count, channel);
         free(meter->scratch);
         meter->scratch = NULL;
@@ -149,8 +149,8 @@ void level_meter_add(struct level_meter *meter, const void *samples, size_t coun
     for (size_t i = 0; i < count; i += BLOCK)
         for (uint32_t channel = 0; channel < channels; channel++)
             add_block(meter, (const uint8_t *)samples + i * meter->sample_bytes,
-                      MIN(BLOCK, count - i), lead > i ? lead - i : 0, channel);
-    meter->counted += count - MIN(lead, count);
+                      MIN(BLOCK, count - i), channel);
+    meter->counted += count;
 }
 
 static double reading_db(const struct level_meter *meter, double power)
@@ -165,11 +165,4 @@ struct levels level_meter_read(const struct level_meter *meter, uint32_t channel
         .rms_db = reading_db(meter, 2 * totals->squares / (double)MAX(meter->counted, 1)),
         .peak_db = reading_db(meter, totals->peak * totals->peak),
     };
-}
-
-void level_meter_restart(struct level_meter *meter)
-{
-    meter->counted = 0;
-    for (uint32_t channel = 0; channel < meter->spec->channels; channel++)
-        meter->channels[channel].squares = meter->channels[channel].peak = 0;
 }

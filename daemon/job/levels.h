@@ -18,13 +18,10 @@ void level_meter_destroy(struct level_meter **meter);
 /* How many samples its filter takes to settle; 0 with no weighting. */
 uint64_t level_meter_settling_samples(const struct level_meter *meter);
 
-/* Takes the next samples, interleaved and in the signal's format. The first `lead` of them only
- * settle the filter. If the first call has too short a lead, the rest is predicted from that call's
- * samples, so it should bring at least as many as settling takes, or all that there are. */
-void level_meter_add(struct level_meter *meter, const void *samples, size_t count, size_t lead);
+/* Takes the next samples, interleaved and in the signal's format. The filter settles on a past that
+ * is predicted from the first call's samples, so that call should bring at least as many as
+ * settling takes, or all that there are. */
+void level_meter_add(struct level_meter *meter, const void *samples, size_t count);
 
-/* Of the samples since the meter was made or restarted. */
+/* Of all the samples so far. */
 struct levels level_meter_read(const struct level_meter *meter, uint32_t channel);
-
-/* Starts the next interval of the same signal; the filter stays settled. */
-void level_meter_restart(struct level_meter *meter);

@@ -17,7 +17,6 @@ job_sources = files(
   'spectrogram.c',
   'spectrogram_csv.c',
   'spectrogram_png.c',
-  'spectrum_layout.c',
   'scribe.c',
   'slots.c',
   'span.c',

@@ -126,7 +126,7 @@ static bool feed_meter(struct spectrum_task *task, struct level_meter *meter, sp
         is_read = job_go_on(task->run, error) &&
                   recording_read(task->recording, at, count, samples, error);
         if (is_read)
-            level_meter_add(meter, samples, count, 0);
+            level_meter_add(meter, samples, count);
         report(task, 1 - (1 - FRAMES_SHARE) * (double)left / (double)(span.end - span.first));
     }
     free(samples);

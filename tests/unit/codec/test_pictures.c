@@ -99,6 +99,13 @@ static void a_target_with_strides_is_filled_and_its_margins_are_left(void **stat
     }
 }
 
+// NOLINTNEXTLINE(readability-non-const-parameter): the type of picture_rows.get
+static const float *only_row(void *values, unsigned channel, size_t row, float *scratch)
+{
+    (void)channel, (void)row, (void)scratch;
+    return values;
+}
+
 static void levels_are_scaled_rounded_and_clamped(void **state)
 {
     (void)state;
@@ -119,8 +126,8 @@ static void levels_are_scaled_rounded_and_clamped(void **state)
         encoding.source_depth = cases[i].source_depth;
         struct bytes bytes;
         FILE *file = open_for_writing(&bytes);
-        struct picture_planes planes = {.planes = values};
-        assert_true(picture_write_planes(file, &encoding, &planes, NULL, NULL));
+        struct picture_rows rows = {only_row, (void *)values};
+        assert_true(picture_write_rows(file, &encoding, &rows, NULL, NULL));
         fclose(file);
         float levels[COUNT_OF(values)];
         assert_true(read_file(bytes, (struct picture_target){.planes = levels}, NULL, NULL));

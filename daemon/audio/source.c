@@ -69,7 +69,7 @@ void source_unref(struct source **handle)
     free(source->settings.input.text);
     free(source->settings.name);
     free(source->driver_state);
-    audio_system_destroy(&source->system);
+    audio_system_unref(&source->system);
     free(source);
 }
 

@@ -26,7 +26,7 @@ struct source_status {
 struct audio_system;
 
 struct audio_system *audio_system_create(spectrad_error *error);
-void audio_system_destroy(struct audio_system **system);
+void audio_system_unref(struct audio_system **system);
 
 /* An eventfd that is written when a source changes its state or reaches its alarm. */
 int audio_system_wake_fd(const struct audio_system *system);

@@ -28,7 +28,7 @@ struct audio_system *audio_system_ref(struct audio_system *system)
     return system;
 }
 
-void audio_system_destroy(struct audio_system **system)
+void audio_system_unref(struct audio_system **system)
 {
     if (*system && --(*system)->references == 0) {
         close((*system)->wake_fd);

@@ -20,11 +20,6 @@ struct field {
     char text[LONGEST_LINE + 1];
 };
 
-static bool is_digit(char character)
-{
-    return character >= '0' && character <= '9';
-}
-
 /* What programs write for a missing value, a spreadsheet's #DIV/0! included. */
 static bool is_missing(const char *text)
 {
@@ -112,7 +107,7 @@ static struct field next_field(struct splitter *splitter)
     const char *at = splitter->at;
     size_t length = 0;
     for (bool is_quoted = false; *at; at++) {
-        bool is_inner = splitter->keeps_commas && length > 0 && is_digit(at[1]);
+        bool is_inner = splitter->keeps_commas && length > 0 && text_is_digit(at[1]);
         if (!is_quoted && (strchr(" \t;", *at) || (*at == ',' && !is_inner)))
             break;
         if (*at == '"')
@@ -132,7 +127,8 @@ static struct field next_quantity(struct splitter *splitter, const struct unit *
     struct field field = next_field(splitter);
     struct splitter ahead = *splitter;
     struct field unit = next_field(&ahead);
-    for (units++; units->suffix && is_digit(field.text[MAX(strlen(field.text), 1) - 1]); units++) {
+    for (units++; units->suffix && text_is_digit(field.text[MAX(strlen(field.text), 1) - 1]);
+         units++) {
         if (text_same_word(unit.text, units->suffix)) {
             text_append(field.text, sizeof field.text, " %s", unit.text);
             *splitter = ahead;
@@ -170,7 +166,7 @@ static bool read_number(struct field field, const struct unit *units, struct qua
 
 static bool starts_as_number(const char *text)
 {
-    return is_digit(text[strspn(text, "+-.,")]);
+    return text_is_digit(text[strspn(text, "+-.,")]);
 }
 
 static bool is_number(struct field field)

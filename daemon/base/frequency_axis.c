@@ -105,19 +105,23 @@ double frequency_axis_first_wide_hz(const struct frequency_axis *axis, double wi
 
 /* ---- Every scale ---- */
 
-/* To where the bands are of equal width. Constant factors, such as the mel's 2595, cancel. */
-static double warp(enum frequency_scale scale, double hz)
+bool scale_is_logarithmic(enum frequency_scale scale)
+{
+    return scale == SCALE_LOG || scale == SCALE_OCTAVE;
+}
+
+double scale_warp(enum frequency_scale scale, double hz)
 {
     if (scale == SCALE_MEL)
         return log1p(hz / MEL_CORNER_HZ);
-    return scale == SCALE_LOG ? log(hz) : hz;
+    return scale_is_logarithmic(scale) ? log(hz) : hz;
 }
 
-static double unwarp(enum frequency_scale scale, double warped)
+double scale_unwarp(enum frequency_scale scale, double warped)
 {
     if (scale == SCALE_MEL)
         return MEL_CORNER_HZ * expm1(warped);
-    return scale == SCALE_LOG ? exp(warped) : warped;
+    return scale_is_logarithmic(scale) ? exp(warped) : warped;
 }
 
 static double hz_at(const struct frequency_axis *axis, double position)
@@ -128,8 +132,9 @@ static double hz_at(const struct frequency_axis *axis, double position)
         return octave_centre_hz(axis, axis->first_octave_band + position - 0.5);
     if (position == 0 || position == axis->count)
         return position == 0 ? axis->fmin_hz : axis->fmax_hz;
-    double low = warp(axis->scale, axis->fmin_hz), high = warp(axis->scale, axis->fmax_hz);
-    return unwarp(axis->scale, low + (high - low) * position / axis->count);
+    double low = scale_warp(axis->scale, axis->fmin_hz),
+           high = scale_warp(axis->scale, axis->fmax_hz);
+    return scale_unwarp(axis->scale, low + (high - low) * position / axis->count);
 }
 
 double frequency_axis_centre_hz(const struct frequency_axis *axis, uint32_t index)

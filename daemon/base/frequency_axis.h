@@ -7,6 +7,13 @@
 
 enum frequency_scale { SCALE_BINS, SCALE_LINEAR, SCALE_LOG, SCALE_MEL, SCALE_OCTAVE };
 
+bool scale_is_logarithmic(enum frequency_scale scale);
+
+/* To where the bands are of equal width, and back. Constant factors, such as the mel's 2595, are
+ * left out, since they cancel. */
+double scale_warp(enum frequency_scale scale, double hz);
+double scale_unwarp(enum frequency_scale scale, double warped);
+
 /* A plain value, which owns nothing. */
 struct frequency_axis {
     enum frequency_scale scale;

@@ -16,15 +16,10 @@ static bool take_one_of(const char **text, const char *characters)
     return true;
 }
 
-static bool is_digit(char character)
-{
-    return character >= '0' && character <= '9';
-}
-
 static bool take_number(const char **text, int digits, int most, int *number)
 {
     for (*number = 0; digits > 0; digits--) {
-        if (!is_digit(**text))
+        if (!text_is_digit(**text))
             return false;
         *number = 10 * *number + (*(*text)++ - '0');
     }
@@ -62,7 +57,7 @@ static bool take_seconds(const char **text, double *seconds)
     if (!take_one_of(text, "."))
         return true;
     const char *fraction = *text;
-    for (double weight = 1; is_digit(**text); ++*text) {
+    for (double weight = 1; text_is_digit(**text); ++*text) {
         weight /= 10;
         *seconds += weight * (**text - '0');
     }

@@ -18,6 +18,11 @@ bool text_is_blank(const char *text);
 /* Whether it holds a control character other than a tab. */
 bool text_has_control(const char *text);
 
+static inline bool text_is_digit(char character)
+{
+    return character >= '0' && character <= '9';
+}
+
 void text_make_lower(char *text);
 
 /* Either may be NULL, which equals only NULL. */

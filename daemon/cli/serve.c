@@ -178,7 +178,7 @@ static bool tidy_up(struct daemon *daemon)
     if (daemon->roster)
         roster_stop(daemon->roster, NULL);
     roster_unref(&daemon->roster);
-    audio_system_destroy(&daemon->audio);
+    audio_system_unref(&daemon->audio);
     spectrad_context_destroy(&daemon->engine);
     spectrad_budget_destroy(&daemon->budget);
     return have_couriers_ended;

@@ -2,42 +2,21 @@
 
 #include <math.h>
 
-#define MEL_CORNER_HZ 700.0
-
-static bool is_logarithmic(enum figure_scale scale)
-{
-    return scale == FIGURE_LOG || scale == FIGURE_OCTAVE;
-}
-
-static double warp(enum figure_scale scale, double value)
-{
-    if (scale == FIGURE_MEL)
-        return log1p(value / MEL_CORNER_HZ);
-    return is_logarithmic(scale) ? log(value) : value;
-}
-
-static double unwarp(enum figure_scale scale, double place)
-{
-    if (scale == FIGURE_MEL)
-        return MEL_CORNER_HZ * expm1(place);
-    return is_logarithmic(scale) ? exp(place) : place;
-}
-
-struct axis axis_around(enum figure_scale scale, const double *centres, size_t count, double low,
+struct axis axis_around(enum frequency_scale scale, const double *centres, size_t count, double low,
                         double high)
 {
-    if (low < high && (low > 0 || !is_logarithmic(scale)))
+    if (low < high && (low > 0 || !scale_is_logarithmic(scale)))
         return (struct axis){scale, low, high};
-    double first = warp(scale, centres[0]), last = warp(scale, centres[count - 1]);
+    double first = scale_warp(scale, centres[0]), last = scale_warp(scale, centres[count - 1]);
     double half_step = last > first ? (last - first) / (double)(count - 1) / 2 : 0.5;
-    return (struct axis){scale, fmax(unwarp(scale, first - half_step), fmin(centres[0], 0)),
-                         unwarp(scale, last + half_step)};
+    return (struct axis){scale, fmax(scale_unwarp(scale, first - half_step), fmin(centres[0], 0)),
+                         scale_unwarp(scale, last + half_step)};
 }
 
 double axis_fraction(const struct axis *axis, double value)
 {
-    double low = warp(axis->scale, axis->low);
-    return (warp(axis->scale, value) - low) / (warp(axis->scale, axis->high) - low);
+    double low = scale_warp(axis->scale, axis->low);
+    return (scale_warp(axis->scale, value) - low) / (scale_warp(axis->scale, axis->high) - low);
 }
 
 void axis_share_out(const struct axis *axis, const double *centres, size_t count,

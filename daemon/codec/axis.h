@@ -4,12 +4,12 @@
 #include "codec/figure.h"
 
 struct axis {
-    enum figure_scale scale;
+    enum frequency_scale scale;
     double low, high;
 };
 
 /* Ends that are not in order are put half a step beyond the outer centres. */
-struct axis axis_around(enum figure_scale scale, const double *centres, size_t count, double low,
+struct axis axis_around(enum frequency_scale scale, const double *centres, size_t count, double low,
                         double high);
 
 /* 0 at the low end, and 1 at the high end. */

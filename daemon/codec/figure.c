@@ -99,7 +99,7 @@ static bool draw_with_axes(struct canvas *canvas, const struct figure *figure,
         return false;
     const struct figure_times *times = &figure->times;
     struct axis seconds =
-        axis_around(FIGURE_LINEAR, times->centres, times->count, times->start, times->end);
+        axis_around(SCALE_LINEAR, times->centres, times->count, times->start, times->end);
     figure_draw_axes(canvas, &layout, figure, &seconds);
 
     struct box panel = layout.panel;

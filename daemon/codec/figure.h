@@ -1,16 +1,15 @@
 /* Draws a spectrogram as a PNG: a finished figure, or one pixel a value. */
 #pragma once
 
+#include "base/frequency_axis.h"
 #include "codec/colour_map.h"
 #include "codec/file_kind.h"
 
 enum { FIGURE_DEFAULT_WIDTH = 1200, FIGURE_MAX_SIDE = 16384, FIGURE_MAX_PIXELS = 50000000 };
 
-enum figure_scale { FIGURE_LINEAR, FIGURE_LOG, FIGURE_MEL, FIGURE_OCTAVE };
-
 /* A value reaches halfway to its neighbours, on the scale; the outer two reach the axis's ends. */
 struct figure_frequencies {
-    enum figure_scale scale; /* bins are FIGURE_LINEAR */
+    enum frequency_scale scale; /* bins are SCALE_LINEAR */
     size_t count;
     const double *centres_hz; /* rising */
     double low_hz, high_hz;   /* if they are equal, half a step beyond the outer centres */

@@ -88,7 +88,7 @@ static int stack_rows(struct figure_layout *layout, unsigned channels, bool has_
 static void choose_ticks(struct figure_layout *layout, const struct figure *figure)
 {
     /* The patterns of a curved axis are judged where they are most crowded. */
-    bool is_curved = layout->frequencies.scale != FIGURE_LINEAR;
+    bool is_curved = layout->frequencies.scale != SCALE_LINEAR;
     struct tick_room room = {
         .length_px = layout->panel.height,
         .spacing_px = ems(layout, is_curved ? 1.7 : 2.2),
@@ -97,7 +97,7 @@ static void choose_ticks(struct figure_layout *layout, const struct figure *figu
     ticks_for_frequency(&layout->frequency_ticks, &layout->frequencies, room);
     room.length_px = layout->bar.height;
     room.spacing_px = ems(layout, 2);
-    struct axis levels = {FIGURE_LINEAR, figure->floor_db, figure->ceiling_db};
+    struct axis levels = {SCALE_LINEAR, figure->floor_db, figure->ceiling_db};
     ticks_for_decibels(&layout->level_ticks, &levels, room);
 }
 

@@ -47,7 +47,7 @@ static bool is_clear(const struct ticks *ticks, double fraction, double distance
 /* A mel axis may start at 0, and is too crowded for ticks below 10 Hz. */
 static int lowest_decade(const struct axis *axis)
 {
-    return (int)floor(log10(axis->scale == FIGURE_MEL ? fmax(axis->low, 10) : axis->low));
+    return (int)floor(log10(axis->scale == SCALE_MEL ? fmax(axis->low, 10) : axis->low));
 }
 
 static int highest_decade(const struct axis *axis)
@@ -144,11 +144,11 @@ static bool is_strongly_curved(const struct axis *axis)
 
 static bool choose_uneven(struct ticks *ticks, const struct axis *axis, struct tick_room room)
 {
-    if (axis->scale == FIGURE_OCTAVE)
+    if (axis->scale == SCALE_OCTAVE)
         choose_octaves(ticks, axis, room);
     else if (!is_strongly_curved(axis))
         return false;
-    else if (axis->scale == FIGURE_MEL)
+    else if (axis->scale == SCALE_MEL)
         choose_mel(ticks, axis, room);
     else
         choose_logarithmic(ticks, axis, room);
@@ -160,7 +160,7 @@ void ticks_for_frequency(struct ticks *ticks, const struct axis *hz, struct tick
     struct tick_room tight = room;
     tight.spacing_px = 0;
     if (choose_uneven(ticks, hz, room) || choose_uneven(ticks, hz, tight)) {
-        if (hz->scale != FIGURE_OCTAVE)
+        if (hz->scale != SCALE_OCTAVE)
             add_minor_digits(ticks, hz, room.length_px);
         set_titles(ticks, "");
         return;

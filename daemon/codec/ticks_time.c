@@ -111,7 +111,7 @@ void ticks_for_clock_time(struct ticks *ticks, const struct axis *seconds, doubl
     localtime_r(&start, &local);
     double midnight = floor((double)(start + local.tm_gmtoff) / DAY) * DAY;
     double shift = unix_time_of_0s - (midnight - (double)local.tm_gmtoff);
-    struct axis of_day = {FIGURE_LINEAR, seconds->low + shift, seconds->high + shift};
+    struct axis of_day = {SCALE_LINEAR, seconds->low + shift, seconds->high + shift};
     struct tick_series series = {sexagesimal_step, word_clock, midnight};
     ticks_space_evenly(ticks, &of_day, &series, room);
 

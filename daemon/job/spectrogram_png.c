@@ -42,10 +42,6 @@ static bool name_channels(struct picture *picture, const struct spectrogram *spe
 static bool lay_out_frequencies(struct picture *picture, const struct frequency_axis *axis,
                                 spectrad_error *error)
 {
-    static const enum figure_scale scales[] = {
-        [SCALE_BINS] = FIGURE_LINEAR, [SCALE_LINEAR] = FIGURE_LINEAR, [SCALE_LOG] = FIGURE_LOG,
-        [SCALE_MEL] = FIGURE_MEL,     [SCALE_OCTAVE] = FIGURE_OCTAVE,
-    };
     picture->frequencies_hz = calloc(axis->count, sizeof(double));
     if (!picture->frequencies_hz)
         return fail_memory(error);
@@ -55,7 +51,7 @@ static bool lay_out_frequencies(struct picture *picture, const struct frequency_
     /* The outer bins reach beyond the range, even below 0 Hz. */
     bool is_cut = axis->scale == SCALE_BINS;
     picture->figure.frequencies = (struct figure_frequencies){
-        .scale = scales[axis->scale],
+        .scale = is_cut ? SCALE_LINEAR : axis->scale,
         .count = axis->count,
         .centres_hz = picture->frequencies_hz,
         .low_hz = is_cut ? axis->fmin_hz : frequency_axis_edge_hz(axis, 0),

@@ -49,7 +49,7 @@ static int tear_down(void **state)
 {
     struct bench *bench = *state;
     stop(bench);
-    audio_system_destroy(&bench->system);
+    audio_system_unref(&bench->system);
     if (bench->writer >= 0)
         close(bench->writer);
     unlink(bench->path);

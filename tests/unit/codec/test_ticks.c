@@ -33,27 +33,25 @@ static void frequencies_are_round(void **state)
         struct axis axis;
         const char *title, *labels;
     } cases[] = {
-        {{FIGURE_LINEAR, 0, 22050}, "Frequency (kHz)", "0 2 4 6 8 10 12 14 16 18 20 22"},
-        {{FIGURE_LINEAR, 998, 1002},
+        {{SCALE_LINEAR, 0, 22050}, "Frequency (kHz)", "0 2 4 6 8 10 12 14 16 18 20 22"},
+        {{SCALE_LINEAR, 998, 1002},
          "Frequency (Hz)",
          "998.0 998.5 999.0 999.5 1000.0 1000.5 1001.0 1001.5 1002.0"},
-        {{FIGURE_LINEAR, 0, 0.003},
-         "Frequency (Hz)",
-         "0 0.0005 0.0010 0.0015 0.0020 0.0025 0.0030"},
-        {{FIGURE_LINEAR, 0, 50e6}, "Frequency (MHz)", "0 5 10 15 20 25 30 35 40 45 50"},
-        {{FIGURE_LOG, 20, 20000}, "Frequency (Hz)", "20 50 100 200 500 1k 2k 5k 10k 20k"},
-        {{FIGURE_LOG, 0.001, 50e6}, "Frequency (Hz)", "0.001 0.01 0.1 1 10 100 1k 10k 100k 1M 10M"},
-        {{FIGURE_LOG, 40, 70}, "Frequency (Hz)", "40 45 50 55 60 65 70"},
-        {{FIGURE_MEL, 0, 24000}, "Frequency (Hz)", "0 500 1k 2k 3k 5k 7k 10k 15k 20k"},
-        {{FIGURE_OCTAVE, 17.8, 22400}, "Frequency (Hz)", "31.5 63 125 250 500 1k 2k 4k 8k 16k"},
-        {{FIGURE_OCTAVE, 891, 2240}, "Frequency (Hz)", "1k 1.25k 1.6k 2k"},
+        {{SCALE_LINEAR, 0, 0.003}, "Frequency (Hz)", "0 0.0005 0.0010 0.0015 0.0020 0.0025 0.0030"},
+        {{SCALE_LINEAR, 0, 50e6}, "Frequency (MHz)", "0 5 10 15 20 25 30 35 40 45 50"},
+        {{SCALE_LOG, 20, 20000}, "Frequency (Hz)", "20 50 100 200 500 1k 2k 5k 10k 20k"},
+        {{SCALE_LOG, 0.001, 50e6}, "Frequency (Hz)", "0.001 0.01 0.1 1 10 100 1k 10k 100k 1M 10M"},
+        {{SCALE_LOG, 40, 70}, "Frequency (Hz)", "40 45 50 55 60 65 70"},
+        {{SCALE_MEL, 0, 24000}, "Frequency (Hz)", "0 500 1k 2k 3k 5k 7k 10k 15k 20k"},
+        {{SCALE_OCTAVE, 17.8, 22400}, "Frequency (Hz)", "31.5 63 125 250 500 1k 2k 4k 8k 16k"},
+        {{SCALE_OCTAVE, 891, 2240}, "Frequency (Hz)", "1k 1.25k 1.6k 2k"},
     };
     struct ticks ticks;
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         ticks_for_frequency(&ticks, &cases[i].axis, upright);
         expect(&ticks, cases[i].title, cases[i].labels);
     }
-    ticks_for_decibels(&ticks, &(struct axis){FIGURE_LINEAR, -70, 25}, across);
+    ticks_for_decibels(&ticks, &(struct axis){SCALE_LINEAR, -70, 25}, across);
     expect(&ticks, "", "−70 −60 −50 −40 −30 −20 −10 0 10 20");
 }
 
@@ -74,7 +72,7 @@ static void elapsed_times_are_round(void **state)
     };
     struct ticks ticks;
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        ticks_for_elapsed_time(&ticks, &(struct axis){FIGURE_LINEAR, cases[i].low, cases[i].high},
+        ticks_for_elapsed_time(&ticks, &(struct axis){SCALE_LINEAR, cases[i].low, cases[i].high},
                                across);
         expect(&ticks, cases[i].title, cases[i].labels);
     }
@@ -101,7 +99,7 @@ static void clock_times_are_round_in_the_local_zone(void **state)
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         setenv("TZ", cases[i].zone, 1);
         tzset();
-        struct axis axis = {FIGURE_LINEAR, 0, cases[i].seconds * 0.99};
+        struct axis axis = {SCALE_LINEAR, 0, cases[i].seconds * 0.99};
         ticks_for_clock_time(&ticks, &axis, NEW_YEAR_2026 + cases[i].start, across);
         expect(&ticks, cases[i].title, cases[i].labels);
         assert_true(fabs(ticks.marks[0].fraction - cases[i].first_tick / axis.high) < 1e-5);
@@ -121,9 +119,9 @@ static double hz_of(const struct ticks *ticks, const struct tick *tick)
     return number * (*prefix == 'M' ? 1e6 : *prefix == 'k' ? 1e3 : 1);
 }
 
-static double place_of(enum figure_scale scale, double hz)
+static double place_of(enum frequency_scale scale, double hz)
 {
-    return scale == FIGURE_MEL ? 2595 * log10(1 + hz / 700) : scale == FIGURE_LOG ? log(hz) : hz;
+    return scale == SCALE_MEL ? 2595 * log10(1 + hz / 700) : scale == SCALE_LOG ? log(hz) : hz;
 }
 
 static void labels_tell_the_truth_and_keep_apart(void **state)
@@ -157,7 +155,7 @@ static void each_value_keeps_its_place_among_the_pixels(void **state)
     static const struct axis_cell expected[] = {{0, 1}, {0, 1}, {0, 1}, {1, 2}, {1, 2},
                                                 {1, 4}, {3, 4}, {3, 4}, {4, 5}, {4, 5}};
     struct axis_cell cells[COUNT_OF(expected)];
-    axis_share_out(&(struct axis){FIGURE_LINEAR, 0, 10}, centres, COUNT_OF(centres), cells,
+    axis_share_out(&(struct axis){SCALE_LINEAR, 0, 10}, centres, COUNT_OF(centres), cells,
                    COUNT_OF(cells));
     assert_memory_equal(cells, expected, sizeof cells);
 }

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "base/settings.h"
+#include "base/settings/settings.h"
 
 #include <stdatomic.h>
 

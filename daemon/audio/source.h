@@ -4,7 +4,7 @@
  * Any thread may call these functions, unless they say otherwise. */
 #pragma once
 
-#include "base/settings.h"
+#include "base/settings/settings.h"
 
 enum source_state { SOURCE_WAITING, SOURCE_RUNNING, SOURCE_ENDED };
 

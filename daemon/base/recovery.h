@@ -3,7 +3,7 @@
  * engine and reads no clock. One thread at a time may call these functions. */
 #pragma once
 
-#include "base/settings.h"
+#include "base/settings/settings.h"
 
 #include <stdatomic.h>
 

@@ -1,8 +1,8 @@
 #include "cli/arguments.h"
 
-#include "base/address_types.h"
 #include "base/error.h"
 #include "base/macros.h"
+#include "base/settings/address_types.h"
 #include "base/text.h"
 
 #include <getopt.h>

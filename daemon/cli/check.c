@@ -1,7 +1,7 @@
 /* spectrad check. By the time it runs, the settings themselves have been found valid. */
 #include "base/log.h"
 #include "cli/commands.h"
-#include "net/credentials.h"
+#include "net/access/credentials.h"
 #include "net/publish/publishers.h"
 
 #include <unistd.h>

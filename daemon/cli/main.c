@@ -1,4 +1,4 @@
-#include "audio/helper.h"
+#include "audio/inputs/helper.h"
 #include "base/log.h"
 #include "cli/arguments.h"
 #include "cli/serve.h"

@@ -5,8 +5,8 @@
 #include "base/json.h"
 #include "base/macros.h"
 #include "base/text.h"
-#include "net/connection.h"
-#include "net/query.h"
+#include "net/http/connection.h"
+#include "net/http/query.h"
 
 #include <openssl/ssl.h>
 #include <string.h>

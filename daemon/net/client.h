@@ -2,7 +2,7 @@
  * A function that returns false wants the connection closed. */
 #pragma once
 
-#include "net/access.h"
+#include "net/access/access.h"
 
 #include <libwebsockets.h>
 

@@ -6,8 +6,8 @@
 #include "base/macros.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "net/form.h"
-#include "net/query.h"
+#include "net/http/form.h"
+#include "net/http/query.h"
 #include "stream/admission.h"
 
 #include <inttypes.h>

@@ -2,8 +2,8 @@
  * touches the connection. A function that fails puts the refusal in `response`. */
 #pragma once
 
-#include "net/request.h"
-#include "net/response.h"
+#include "net/http/request.h"
+#include "net/http/response.h"
 #include "net/service.h"
 
 struct order_params {

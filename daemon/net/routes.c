@@ -2,12 +2,12 @@
 
 #include "base/macros.h"
 #include "base/text.h"
-#include "net/access.h"
+#include "net/access/access.h"
+#include "net/http/query.h"
+#include "net/http/websocket.h"
 #include "net/metrics.h"
-#include "net/query.h"
 #include "net/status.h"
 #include "net/viewer.h"
-#include "net/websocket.h"
 
 #include <string.h>
 

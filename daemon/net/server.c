@@ -3,13 +3,13 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/macros.h"
-#include "net/acceptor.h"
-#include "net/capacity.h"
+#include "net/access/acceptor.h"
+#include "net/access/capacity.h"
+#include "net/access/credentials.h"
 #include "net/client.h"
-#include "net/credentials.h"
-#include "net/exchange.h"
+#include "net/http/exchange.h"
+#include "net/http/websocket.h"
 #include "net/publish/publishers.h"
-#include "net/websocket.h"
 
 #include <fcntl.h>
 #include <sys/epoll.h>

@@ -2,7 +2,7 @@
  * the only one that touches libwebsockets. */
 #pragma once
 
-#include "net/listener.h"
+#include "net/access/listener.h"
 #include "net/service.h"
 
 struct server_params {

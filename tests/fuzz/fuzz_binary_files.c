@@ -3,9 +3,9 @@
 #include "fuzz.h"
 
 #include "base/macros.h"
-#include "codec/audio_layout.h"
 #include "codec/npy.h"
-#include "codec/picture_format.h"
+#include "codec/picture/picture_format.h"
+#include "codec/sound/audio_layout.h"
 
 #include <stdlib.h>
 

@@ -2,9 +2,9 @@
 #include "fuzz.h"
 
 #include "base/error.h"
-#include "base/ini.h"
 #include "base/macros.h"
-#include "base/settings.h"
+#include "base/settings/ini.h"
+#include "base/settings/settings.h"
 #include "base/text.h"
 #include "base/text_file.h"
 

@@ -3,8 +3,8 @@
 #include "fuzz.h"
 
 #include "base/macros.h"
-#include "job/image_task.h"
-#include "job/span.h"
+#include "job/image/image_task.h"
+#include "job/sound/span.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -3,9 +3,9 @@
 #include "fuzz.h"
 
 #include "base/macros.h"
-#include "net/access.h"
-#include "net/form.h"
-#include "net/query.h"
+#include "net/access/access.h"
+#include "net/http/form.h"
+#include "net/http/query.h"
 
 #include <stdlib.h>
 #include <string.h>

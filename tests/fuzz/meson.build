@@ -1,19 +1,25 @@
 # Each fuzz_NAME.c, with the daemon's files that it needs besides the base layer.
 fuzz_targets = {
   'binary_files': [
-    'codec/audio_layout.c',
+    'codec/sound/audio_layout.c',
     'codec/byte_view.c',
     'codec/file_io.c',
     'codec/file_kind.c',
     'codec/npy.c',
     'codec/npy_header.c',
-    'codec/npy_picture.c',
+    'codec/picture/npy_picture.c',
     'codec/npy_values.c',
   ],
   'configuration': [],
   'correction': [],
-  'options': ['job/image_options.c', 'job/job.c', 'job/span.c'],
-  'request': ['net/access.c', 'net/form.c', 'net/query.c', 'net/request.c', 'net/token.c'],
+  'options': ['job/image/image_options.c', 'job/job.c', 'job/sound/span.c'],
+  'request': [
+    'net/access/access.c',
+    'net/access/token.c',
+    'net/http/form.c',
+    'net/http/query.c',
+    'net/http/request.c',
+  ],
   'set': ['stream/messages.c'],
 }
 

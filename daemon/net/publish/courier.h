@@ -3,7 +3,7 @@
  * none of them waits. */
 #pragma once
 
-#include "base/settings.h"
+#include "base/settings/settings.h"
 #include "net/publish/letter.h"
 
 /* Called on a courier's thread when it has news. */

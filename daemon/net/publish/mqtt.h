@@ -2,7 +2,7 @@
  * one thread. No error quotes the password. */
 #pragma once
 
-#include "base/settings.h"
+#include "base/settings/settings.h"
 #include "net/publish/letter.h"
 
 /* Fails if this build cannot publish, or a file that the settings name cannot be read. */

@@ -1,6 +1,6 @@
 #include "net/publish/relay.h"
 
-#include "base/analysis_table.h"
+#include "base/analysis/analysis_table.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/log.h"

@@ -1,6 +1,6 @@
 #include "net/publish/summaries.h"
 
-#include "base/analysis_table.h"
+#include "base/analysis/analysis_table.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/macros.h"

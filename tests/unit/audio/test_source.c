@@ -1,7 +1,7 @@
 /* What the analysis relies on, shown on a FIFO: holds, alarms, gaps, loops and the ring's size. */
-#include "audio/player.h"
+#include "audio/inputs/player.h"
 #include "base/macros.h"
-#include "codec/audio_reader.h"
+#include "codec/sound/audio_reader.h"
 
 #include <fcntl.h>
 #include <math.h>

@@ -1,5 +1,5 @@
-#include "base/analysis_options.h"
-#include "base/analysis_table.h"
+#include "base/analysis/analysis_options.h"
+#include "base/analysis/analysis_table.h"
 #include "base/macros.h"
 
 #include <setjmp.h>

@@ -1,5 +1,5 @@
 #include "base/macros.h"
-#include "base/settings.h"
+#include "base/settings/settings.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,6 +1,6 @@
 #include "base/macros.h"
-#include "codec/picture_reader.h"
-#include "codec/picture_writer.h"
+#include "codec/picture/picture_reader.h"
+#include "codec/picture/picture_writer.h"
 #include "memory_file.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "base/macros.h"
 #include "base/text.h"
-#include "codec/ticks.h"
+#include "codec/figure/ticks.h"
 
 #include <math.h>
 #include <setjmp.h>

@@ -1,5 +1,5 @@
 #include "base/macros.h"
-#include "job/levels.h"
+#include "job/readings/levels.h"
 
 #include <math.h>
 #include <setjmp.h>

@@ -1,6 +1,6 @@
 /* Peaks of spectra that are computed here, by the definition of the transform. */
 #include "base/macros.h"
-#include "job/peaks.h"
+#include "job/readings/peaks.h"
 
 #include <complex.h>
 #include <math.h>

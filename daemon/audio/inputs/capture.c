@@ -1,0 +1,58 @@
+#include "audio/inputs/capture.h"
+
+#include "base/error.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#define LIST_WAIT_MS 10000
+
+bool capture_ask(struct helper *helper, const char *device, struct capture_request request,
+                 spectrad_error *error)
+{
+    if (helper->pid == 0 &&
+        !helper_start(helper, &capture_role, (char *[]){(char *)device, NULL}, error))
+        return false;
+    /* If this fails, the helper has gone, which the next message says. */
+    send(helper->control_fd, &request, sizeof request, MSG_NOSIGNAL);
+    return true;
+}
+
+bool capture_receive(const struct helper *helper, struct capture_message *message)
+{
+    ssize_t got = recv(helper->control_fd, message, sizeof *message, 0);
+    if (got < 0 && errno == EAGAIN)
+        return false;
+    if (got != sizeof *message)
+        *message = (struct capture_message){.news = CAPTURE_DIED};
+    return true;
+}
+
+static bool await_message(const struct helper *helper, struct capture_message *message)
+{
+    poll(&(struct pollfd){helper->control_fd, POLLIN, 0}, 1, LIST_WAIT_MS);
+    return capture_receive(helper, message);
+}
+
+bool capture_list_devices(capture_device_visitor *visit, void *user, spectrad_error *error)
+{
+    struct helper helper = {0};
+    if (!capture_ask(&helper, "", (struct capture_request){.verb = CAPTURE_LIST}, error))
+        return false;
+    struct capture_message message;
+    bool has_answer;
+    while ((has_answer = await_message(&helper, &message)) && message.news == CAPTURE_DEVICE)
+        visit(&(struct capture_device){message.name, message.host_api, message.format.channels,
+                                       message.format.rate_hz, message.is_default},
+              user);
+    int wait_status = helper_stop(&helper, 0);
+    if (!has_answer)
+        return fail(
+            error, SPECTRAD_ERROR_TIMEOUT,
+            "the sound system does not answer; restart the sound server, or replug the device");
+    if (message.news == CAPTURE_DIED)
+        return fail(error, SPECTRAD_ERROR_SYSTEM, "PortAudio %s", describe_exit(wait_status).text);
+    return message.news == CAPTURE_LISTED ||
+           fail(error, message.error.code, "%s", message.error.message);
+}

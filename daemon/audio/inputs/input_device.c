@@ -1,0 +1,236 @@
+/* device:NAME. A helper captures it (capture.h). The source's thread reads the helper's samples,
+ * and while the device is away it writes silence and tries again. */
+#include "audio/inputs/capture.h"
+#include "audio/inputs/live_clock.h"
+#include "audio/inputs/raw_reader.h"
+#include "audio/system.h"
+#include "base/error.h"
+#include "base/macros.h"
+
+#define START_UP_WAIT_NS (500 * NS_PER_MS)
+#define ANSWER_WAIT_NS (3 * NS_PER_S)
+/* A new list of devices may have to sit out the timeouts of another, frozen one. */
+#define NEW_LIST_WAIT_NS (180 * NS_PER_S)
+#define FIRST_SAMPLES_WAIT_NS (5 * NS_PER_S) /* an idle sound server can take two seconds */
+#define FROZEN_AFTER_NS NS_PER_S
+#define FIRST_RETRY_NS (100 * NS_PER_MS)
+#define LAST_RETRY_NS (2 * NS_PER_S) /* a try may probe every device */
+
+struct device_input {
+    struct source *source;
+    struct helper helper;
+    bool is_asked, has_answer;
+    struct capture_message answer;
+    bool is_closing; /* the helper's stream has finished, and closing that may hang */
+    int64_t retry_ns;
+    int64_t woken_ns; /* read before the samples, so that a suspend or a pause shows as a gap */
+    struct raw_reader reader;
+    struct live_clock clock;
+};
+
+/* Whatever PortAudio is stuck in, its death frees the device. */
+static int kill_helper(struct device_input *input)
+{
+    input->is_closing = false;
+    input->reader.partial_bytes = 0;
+    return helper_stop(&input->helper, 0);
+}
+
+static bool fail_and_kill(struct device_input *input, const char *fault, spectrad_error *cause)
+{
+    kill_helper(input);
+    return fail(cause, SPECTRAD_ERROR_TIMEOUT, "%s %s", input->source->settings.input.text, fault);
+}
+
+static bool fail_died(struct device_input *input, spectrad_error *cause)
+{
+    return fail(cause, SPECTRAD_ERROR_SYSTEM, "the process that captures %s %s",
+                input->source->settings.input.text, describe_exit(kill_helper(input)).text);
+}
+
+/* Once the source has a format, the device is always asked for that one. */
+static bool ask(struct device_input *input, enum capture_verb verb, spectrad_error *error)
+{
+    const struct source *source = input->source;
+    const struct source_settings *settings = &source->settings;
+    struct capture_request request = {
+        .verb = verb,
+        .channels = source->has_format ? source->format.channels : (uint32_t)settings->channels,
+        .rate_hz = source->has_format ? source->format.rate_hz : settings->rate_hz,
+    };
+    return capture_ask(&input->helper, settings->input.argument, request, error);
+}
+
+static bool await_answer(struct device_input *input, int64_t patience_ns)
+{
+    int64_t deadline_ns = live_now_ns() + patience_ns;
+    while (!input->has_answer && !input->source->stopping && live_now_ns() < deadline_ns) {
+        source_wait(input->source, input->helper.control_fd, LIVE_TICK_NS);
+        live_clock_extend_gap(&input->clock, input->source);
+        input->has_answer = capture_receive(&input->helper, &input->answer);
+    }
+    return input->has_answer;
+}
+
+static bool demo_may_stand_in(const struct device_input *input)
+{
+    const struct source *source = input->source;
+    return source->settings.may_use_demo && !source->system->has_captured &&
+           input->answer.news == CAPTURE_NO_DEVICES;
+}
+
+static bool start_demo(struct device_input *input, spectrad_error *error)
+{
+    struct source *source = input->source;
+    log_warning("source %s: no input is configured and this machine has no capture device, so the "
+                "demo signal plays instead",
+                source_name(source));
+    kill_helper(input);
+    source->demo_stands_in = true;
+    source->demo_stands_in = demo_driver.open(source, NULL, error);
+    return source->demo_stands_in;
+}
+
+static bool accept_answer(struct device_input *input, spectrad_error *error)
+{
+    struct source *source = input->source;
+    input->is_closing = false;
+    if (demo_may_stand_in(input))
+        return start_demo(input, error);
+    if (input->answer.news == CAPTURE_DIED)
+        return fail_died(input, error);
+    if (input->answer.news != CAPTURE_OPENED) {
+        *error = input->answer.error;
+        return false;
+    }
+    source->system->has_captured = true;
+    return source->has_format || source_set_format(source, input->answer.format, error);
+}
+
+static bool open_device(struct device_input *input, spectrad_error *cause)
+{
+    struct source *source = input->source;
+    if (!input->is_asked && !ask(input, CAPTURE_OPEN, cause))
+        return false;
+    if (!await_answer(input, ANSWER_WAIT_NS) && !source->stopping) {
+        fail(cause, SPECTRAD_ERROR_TIMEOUT, "the sound system does not answer for %s",
+             source->settings.input.text);
+        source_complain(source, cause);
+        if (!input->is_closing)
+            await_answer(input, NEW_LIST_WAIT_NS);
+    }
+    if (input->has_answer)
+        return accept_answer(input, cause);
+    kill_helper(input);
+    return false;
+}
+
+static enum raw_result read_samples(struct device_input *input)
+{
+    struct source *source = input->source;
+    if (!input->clock.is_present)
+        live_clock_extend_gap(&input->clock, source);
+    enum raw_result result = raw_read(source, &input->reader, input->helper.output_fd);
+    if (result == RAW_READ && live_clock_hear(&input->clock, source, input->woken_ns)) {
+        live_clock_steer(&input->clock, source);
+        input->retry_ns = FIRST_RETRY_NS;
+    }
+    return result;
+}
+
+/* False if the news is the stream's end. */
+static bool take_news(struct device_input *input, spectrad_error *cause)
+{
+    struct capture_message message;
+    while (capture_receive(&input->helper, &message)) {
+        if (message.news == CAPTURE_OVERRAN) {
+            input->source->overruns++;
+            continue;
+        }
+        while (read_samples(input) == RAW_READ)
+            continue;
+        if (message.news == CAPTURE_DIED)
+            return fail_died(input, cause);
+        input->is_closing = true;
+        return fail(cause, SPECTRAD_ERROR_SYSTEM, "%s has gone away",
+                    input->source->settings.input.text);
+    }
+    return true;
+}
+
+/* A frozen stream still calls itself active, so only its silence tells. */
+static bool is_delivering(struct device_input *input, int64_t asked_ns, spectrad_error *cause)
+{
+    if (input->clock.is_present)
+        return input->woken_ns - input->clock.heard_ns < FROZEN_AFTER_NS ||
+               fail_and_kill(input, "has frozen", cause);
+    return input->woken_ns - asked_ns < FIRST_SAMPLES_WAIT_NS ||
+           fail_and_kill(input, "opens, but delivers no samples", cause);
+}
+
+static void capture_until_lost(struct device_input *input, spectrad_error *cause)
+{
+    int64_t asked_ns = live_now_ns();
+    const int fds[] = {input->helper.output_fd, input->helper.control_fd};
+    ask(input, CAPTURE_DELIVER, NULL);
+    while (!input->source->stopping) {
+        source_wait_any(input->source, fds, COUNT_OF(fds), LIVE_TICK_NS);
+        input->woken_ns = live_now_ns();
+        if (!is_delivering(input, asked_ns, cause))
+            return;
+        read_samples(input);
+        if (!take_news(input, cause))
+            return;
+    }
+}
+
+/* Waits a moment for the first answer, so that the status is usually right from the start. */
+static bool device_open(struct source *source, void *state, spectrad_error *error)
+{
+    struct device_input *input = state;
+    input->source = source;
+    input->retry_ns = FIRST_RETRY_NS;
+    input->is_asked = ask(input, CAPTURE_OPEN, error);
+    if (!input->is_asked || !await_answer(input, START_UP_WAIT_NS))
+        return input->is_asked;
+
+    spectrad_error cause;
+    if (accept_answer(input, &cause))
+        return true;
+    if (input->answer.news == CAPTURE_OPENED || demo_may_stand_in(input))
+        return fail(error, cause.code, "%s", cause.message); /* the settings do not suit it */
+    source_complain(source, &cause);
+    input->is_asked = input->has_answer = false;
+    return true;
+}
+
+static void device_run(struct source *source, void *state)
+{
+    struct device_input *input = state;
+    while (!source->stopping && !source->demo_stands_in) {
+        spectrad_error cause = {0};
+        if (open_device(input, &cause) && !source->demo_stands_in)
+            capture_until_lost(input, &cause);
+        input->is_asked = input->has_answer = false;
+        if (source->stopping || source->demo_stands_in)
+            break;
+        source_complain(source, &cause);
+        live_clock_pause(&input->clock, source, input->retry_ns);
+        input->retry_ns = MIN(2 * input->retry_ns, LAST_RETRY_NS);
+    }
+    if (source->demo_stands_in)
+        demo_driver.run(source, NULL);
+}
+
+static void device_close(struct source *source, void *state)
+{
+    (void)source;
+    kill_helper(state);
+}
+
+const struct input_driver device_driver = {
+    .state_bytes = sizeof(struct device_input),
+    .open = device_open,
+    .run = device_run,
+    .close = device_close,
+};

@@ -1,0 +1,129 @@
+#include "audio/inputs/keeper.h"
+
+#include "audio/inputs/helper.h"
+#include "base/macros.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define LOOK_EVERY_NS (5 * NS_PER_MS)
+
+static void report(int fd, struct keeper_report outcome)
+{
+    send(fd, &outcome, sizeof outcome, MSG_NOSIGNAL);
+}
+
+static _Noreturn void become_command(const char *folder, char **words)
+{
+    prctl(PR_SET_PDEATHSIG, SIGKILL); /* in case the keeper is killed together with the daemon */
+    sigset_t none;
+    sigemptyset(&none);
+    pthread_sigmask(SIG_SETMASK, &none, NULL);
+    /* These are the daemon's own line to systemd. */
+    unsetenv("NOTIFY_SOCKET");
+    unsetenv("WATCHDOG_PID");
+    unsetenv("WATCHDOG_USEC");
+
+    int control_fd = fcntl(HELPER_CONTROL_FD, F_DUPFD_CLOEXEC, 0);
+    int null_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (null_fd >= 0 && dup2(null_fd, STDIN_FILENO) >= 0 && (!*folder || chdir(folder) == 0))
+        execvp(words[0], words);
+    report(control_fd, (struct keeper_report){.start_errno = errno});
+    _exit(EXIT_FAILURE);
+}
+
+/* Reaps whoever has ended, and reports the command's end. */
+static bool has_ended(pid_t command)
+{
+    int status;
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+        if (pid == command) {
+            report(HELPER_CONTROL_FD, (struct keeper_report){.wait_status = status});
+            return true;
+        }
+    }
+    return false;
+}
+
+static void await_end(pid_t command, int signal_fd)
+{
+    while (!has_ended(command)) {
+        struct pollfd events[] = {{HELPER_CONTROL_FD, POLLIN, 0}, {signal_fd, POLLIN, 0}};
+        struct signalfd_siginfo received;
+        if (poll(events, COUNT_OF(events), -1) <= 0)
+            continue;
+        if (events[0].revents ||
+            (read(signal_fd, &received, sizeof received) > 0 && received.ssi_signo == SIGTERM))
+            return;
+    }
+}
+
+static bool is_our_child(pid_t pid)
+{
+    siginfo_t state;
+    return pid > 0 && waitid(P_PID, (id_t)pid, &state, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
+static void kill_children(void)
+{
+    DIR *processes = opendir("/proc");
+    if (!processes)
+        return;
+    for (const struct dirent *entry; (entry = readdir(processes));) {
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (is_our_child(pid))
+            kill(pid, SIGKILL);
+    }
+    closedir(processes);
+}
+
+/* Orphans become our children, so this also reaches those that left our process group. */
+static void end_descendants(void)
+{
+    kill(0, SIGTERM);
+    int64_t kill_from_ns = monotonic_ns() + KEEPER_GRACE_NS;
+    for (pid_t reaped; (reaped = waitpid(-1, NULL, WNOHANG)) >= 0;) {
+        if (reaped > 0)
+            continue;
+        if (monotonic_ns() >= kill_from_ns)
+            kill_children();
+        nanosleep(&(struct timespec){.tv_nsec = LOOK_EVERY_NS}, NULL);
+    }
+}
+
+static int keep(char **arguments)
+{
+    /* Only the leader of a session may signal its whole group. */
+    if (!arguments[0] || !arguments[1] || getsid(0) != getpid())
+        return EXIT_FAILURE;
+    sigset_t signals;
+    sigfillset(&signals);
+    pthread_sigmask(SIG_SETMASK, &signals, NULL);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+
+    int signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
+    pid_t command = signal_fd < 0 ? -1 : fork();
+    if (command == 0)
+        become_command(arguments[0], arguments + 1);
+    if (command < 0) {
+        report(HELPER_CONTROL_FD, (struct keeper_report){.start_errno = errno});
+        return EXIT_FAILURE;
+    }
+    close(STDOUT_FILENO); /* so that the daemon sees the end of the command's */
+    await_end(command, signal_fd);
+    end_descendants();
+    return EXIT_SUCCESS;
+}
+
+const struct helper_role keeper_role = {"spectrad-keeper", keep};

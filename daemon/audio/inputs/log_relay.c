@@ -1,0 +1,69 @@
+#include "audio/inputs/log_relay.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/macros.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#define LINES_AT_ONCE 40 /* ffmpeg's greeting */
+#define LINE_COST_NS (60 * NS_PER_S)
+
+void log_relay_flush(struct log_relay *relay)
+{
+    if (relay->unlogged == 0)
+        return;
+    char note[64] = "";
+    if (relay->unlogged > 1)
+        text_append(note, sizeof note, " (%" PRIu64 " lines before it were left out)",
+                    relay->unlogged - 1);
+    text_hide_passwords(relay->newest);
+    log_info("source %s: %s says: %s%s", relay->source, relay->program, relay->newest, note);
+    relay->unlogged = 0;
+}
+
+static void flush_if_allowed(struct log_relay *relay, int64_t now_ns)
+{
+    if (relay->unlogged == 0 || relay->paid_until_ns - now_ns > (LINES_AT_ONCE - 1) * LINE_COST_NS)
+        return;
+    relay->paid_until_ns = MAX(relay->paid_until_ns, now_ns) + LINE_COST_NS;
+    log_relay_flush(relay);
+}
+
+static void end_line(struct log_relay *relay, int64_t now_ns)
+{
+    size_t length = relay->line_bytes;
+    relay->line[length] = '\0';
+    relay->line_bytes = 0;
+    if (text_is_blank(relay->line))
+        return;
+    memcpy(relay->newest, relay->line, length + 1);
+    relay->unlogged++;
+    flush_if_allowed(relay, now_ns);
+}
+
+bool log_relay_read(struct log_relay *relay, int fd)
+{
+    char bytes[64 * KIB]; /* all that a pipe holds */
+    ssize_t got = read(fd, bytes, sizeof bytes);
+    bool has_ended = got == 0 || (got < 0 && errno != EAGAIN);
+    int64_t now_ns = monotonic_ns();
+    for (ssize_t i = 0; i < got; i++) {
+        if (bytes[i] == '\n' || bytes[i] == '\r') /* progress lines end with a bare return */
+            end_line(relay, now_ns);
+        else if (bytes[i] != '\0' && relay->line_bytes + 1 < sizeof relay->line)
+            relay->line[relay->line_bytes++] = bytes[i];
+    }
+    flush_if_allowed(relay, now_ns);
+    return !has_ended;
+}
+
+void log_relay_finish(struct log_relay *relay, int fd)
+{
+    log_relay_read(relay, fd);
+    end_line(relay, monotonic_ns());
+}

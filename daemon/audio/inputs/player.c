@@ -1,0 +1,109 @@
+#include "audio/inputs/player.h"
+
+#include "base/macros.h"
+
+#include <math.h>
+
+#define SHORTEST_STEP_S 0.001 /* however small the hop */
+#define IDLE_STEP_S 0.1       /* with no alarm; waking costs more than decoding does */
+
+struct player {
+    struct source *source;
+    const struct track *track;
+    int64_t start_ns;
+    uint64_t pass_first;  /* the sample at which the track last began */
+    uint64_t loop_length; /* once a whole pass is in the ring; else 0 */
+};
+
+/* For a loop that the ring no longer holds, since the history was shortened. */
+static uint64_t resume_decoding(struct player *player, struct ring_span room)
+{
+    const struct track *track = player->track;
+    uint64_t end = ring_end(player->source->ring);
+    uint64_t unwanted = end % player->loop_length;
+    player->pass_first = end - unwanted;
+    player->loop_length = 0;
+    if (!track->rewind(track->user))
+        return 0;
+    for (uint64_t count = 1; unwanted > 0 && count > 0; unwanted -= count)
+        count = track->read(track->user, (struct ring_span){room.bytes, MIN(room.count, unwanted)});
+    return track->read(track->user, room);
+}
+
+/* A loop that fits into the ring is copied from there, and never decoded again. Going back by many
+ * passes at once keeps a loop of a few samples as cheap as any other. */
+static uint64_t repeat_loop(struct player *player, struct ring_span room)
+{
+    struct source *source = player->source;
+    uint64_t end = ring_end(source->ring);
+    uint64_t passes_kept = (end - ring_oldest(source->ring)) / player->loop_length;
+    if (passes_kept == 0)
+        return resume_decoding(player, room);
+    uint64_t passes_wanted = divide_up(room.count, player->loop_length);
+    uint64_t distance = MIN(passes_kept, passes_wanted) * player->loop_length;
+    uint64_t count = MIN(room.count, distance);
+    return ring_read(source->ring, end - distance, count, room.bytes) ? count : 0;
+}
+
+static uint64_t next_samples(struct player *player, struct ring_span room)
+{
+    const struct track *track = player->track;
+    if (player->loop_length > 0)
+        return repeat_loop(player, room);
+    uint64_t count = track->read(track->user, room);
+    if (count > 0 || !track->rewind)
+        return count;
+
+    uint64_t end = ring_end(player->source->ring);
+    if (end == player->pass_first)
+        return 0;
+    player->pass_first = end;
+    if (end <= player->source->retention.ring_samples && ring_oldest(player->source->ring) == 0) {
+        player->loop_length = end;
+        return repeat_loop(player, room);
+    }
+    return track->rewind(track->user) ? track->read(track->user, room) : 0;
+}
+
+static double elapsed_s(const struct player *player)
+{
+    return (double)(monotonic_ns() - player->start_ns) / NS_PER_S;
+}
+
+/* False at the track's end. */
+static bool catch_up(struct player *player)
+{
+    struct source *source = player->source;
+    uint64_t due = (uint64_t)(elapsed_s(player) * source->format.rate_hz);
+    while (ring_end(source->ring) < due && !source->stopping) {
+        struct ring_span span = source_claim(source, due - ring_end(source->ring));
+        span.count = next_samples(player, span);
+        if (span.count == 0)
+            return false;
+        source_publish(source, span);
+    }
+    return true;
+}
+
+/* Sleeps until the alarm's sample is due, so that a frame is late by no fixed tick. */
+static void sleep_until_needed(const struct player *player)
+{
+    struct source *source = player->source;
+    double rate_hz = source->format.rate_hz;
+    double now_s = elapsed_s(player);
+
+    /* Stored before the alarm is read: an alarm that this misses will nudge. */
+    source->sleeps_until = (uint64_t)ceil((now_s + IDLE_STEP_S) * rate_hz);
+    double sleep_s = fmin((double)source->alarm / rate_hz - now_s, IDLE_STEP_S);
+    source_wait(source, -1, (int64_t)(fmax(sleep_s, SHORTEST_STEP_S) * NS_PER_S));
+    source->sleeps_until = 0;
+}
+
+void play_track(struct source *source, const struct track *track)
+{
+    struct player player = {.source = source, .track = track, .start_ns = monotonic_ns()};
+    source_start_time(source);
+    source_set_state(source, SOURCE_RUNNING);
+    while (!source->stopping && catch_up(&player))
+        sleep_until_needed(&player);
+}

@@ -1,0 +1,68 @@
+#include "codec/picture/jpeg_trap.h"
+
+#include "base/error.h"
+#include "codec/file_io.h"
+
+#include <jerror.h>
+
+static bool explain(j_common_ptr jpeg, const struct jpeg_trap *trap)
+{
+    int code = jpeg->err->msg_code;
+    if (code == JERR_FILE_WRITE)
+        return fail_errno(trap->error, SPECTRAD_ERROR_SYSTEM, "cannot write the result");
+    if (code == JERR_OUT_OF_MEMORY)
+        return fail_memory(trap->error);
+
+    char message[JMSG_LENGTH_MAX];
+    jpeg->err->format_message(jpeg, message);
+    if (!jpeg->is_decompressor)
+        return fail(trap->error, SPECTRAD_ERROR_SYSTEM, "cannot make the JPEG file: %s", message);
+    switch (code) {
+    case JWRN_JPEG_EOF:
+    case JERR_INPUT_EMPTY:
+        return fail_truncated(trap->file, FILE_JPEG, trap->error);
+    case JERR_IMAGE_TOO_BIG:
+        return fail(trap->error, SPECTRAD_ERROR_LIMIT,
+                    "a JPEG can be at most %ld pixels wide and high", JPEG_MAX_DIMENSION);
+    case JERR_BAD_PRECISION:
+    case JERR_SOF_UNSUPPORTED:
+    case JERR_EMPTY_IMAGE:
+    case JERR_FRACT_SAMPLE_NOTIMPL:
+    case JERR_NOT_COMPILED:
+        return fail(trap->error, SPECTRAD_ERROR_UNSUPPORTED,
+                    "this kind of JPEG cannot be read, so convert it to PNG: %s", message);
+    default:
+        return fail(trap->error, SPECTRAD_ERROR_INVALID, "the JPEG file is damaged: %s", message);
+    }
+}
+
+static void on_error(j_common_ptr jpeg)
+{
+    struct jpeg_trap *trap = (struct jpeg_trap *)jpeg->err;
+    explain(jpeg, trap);
+    longjmp(trap->landing, 1);
+}
+
+/* After most warnings libjpeg makes pixels up. These few are quirks of writers, and lose none. */
+static bool is_harmless(int code)
+{
+    return code == JWRN_EXTRANEOUS_DATA || code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM ||
+           code == JWRN_NOT_SEQUENTIAL;
+}
+
+static void on_message(j_common_ptr jpeg, int level)
+{
+    bool is_warning = level < 0;
+    if (is_warning && !is_harmless(jpeg->err->msg_code))
+        on_error(jpeg);
+}
+
+struct jpeg_error_mgr *jpeg_trap_init(struct jpeg_trap *trap, FILE *file, spectrad_error *error)
+{
+    jpeg_std_error(&trap->manager);
+    trap->manager.error_exit = on_error;
+    trap->manager.emit_message = on_message;
+    trap->file = file;
+    trap->error = error;
+    return &trap->manager;
+}

@@ -1,0 +1,35 @@
+#include "codec/picture/jpeg_trap.h"
+#include "codec/picture/picture_format.h"
+
+static bool encode(struct jpeg_compress_struct *jpeg, struct jpeg_trap *trap,
+                   const struct picture_output *output)
+{
+    const struct picture_encoding *encoding = &output->encoding;
+    if (setjmp(trap->landing))
+        return false;
+    jpeg_create_compress(jpeg);
+    jpeg_stdio_dest(jpeg, output->file);
+    jpeg->image_width = (JDIMENSION)encoding->width;
+    jpeg->image_height = (JDIMENSION)encoding->height;
+    jpeg->input_components = (int)encoding->channels;
+    jpeg->in_color_space = encoding->channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
+    jpeg_set_defaults(jpeg);
+    jpeg_set_quality(jpeg, (int)encoding->quality, TRUE);
+    jpeg_start_compress(jpeg, TRUE);
+    for (size_t row = 0; row < encoding->height; row++) {
+        if (!picture_output_pack(output, row, trap->error))
+            return false;
+        jpeg_write_scanlines(jpeg, (JSAMPROW[]){output->packed}, 1);
+    }
+    jpeg_finish_compress(jpeg);
+    return true;
+}
+
+bool jpeg_writer_write(const struct picture_output *output, spectrad_error *error)
+{
+    struct jpeg_trap trap;
+    struct jpeg_compress_struct jpeg = {.err = jpeg_trap_init(&trap, output->file, error)};
+    bool ok = encode(&jpeg, &trap, output);
+    jpeg_destroy_compress(&jpeg);
+    return ok;
+}

@@ -1,0 +1,36 @@
+#include "codec/picture/picture_format.h"
+
+struct picture_reader *picture_reader_open(FILE *file, spectrad_error *error)
+{
+    enum file_kind kind;
+    if (!file_kind_detect(file, &kind, error))
+        return NULL;
+    if (kind == FILE_PNG)
+        return png_reader_open(file, error);
+    if (kind == FILE_JPEG)
+        return jpeg_reader_open(file, error);
+    return npy_picture_open(file, error);
+}
+
+const struct picture_header *picture_reader_header(const struct picture_reader *reader)
+{
+    return &reader->header;
+}
+
+bool picture_reader_read(struct picture_reader *reader, const struct picture_target *target,
+                         const struct progress *progress, spectrad_error *error)
+{
+    struct picture_target whole = *target;
+    if (whole.row_stride == 0)
+        whole.row_stride = reader->header.width;
+    if (whole.plane_stride == 0)
+        whole.plane_stride = whole.row_stride * reader->header.height;
+    return reader->read(reader, &whole, progress, error);
+}
+
+void picture_reader_destroy(struct picture_reader **reader)
+{
+    if (*reader)
+        (*reader)->destroy(*reader);
+    *reader = NULL;
+}

@@ -1,0 +1,143 @@
+#include "base/error.h"
+#include "base/macros.h"
+#include "codec/file_io.h"
+#include "codec/npy.h"
+#include "codec/picture/picture_format.h"
+
+#include <stdlib.h>
+
+enum { DEFAULT_QUALITY = 90, JPEG_MAX_SIDE = 65500, PNG_MAX_SIDE = INT32_MAX };
+
+/* Rounds to the nearest level, and a half to the even one, as NumPy does. */
+static void quantise(const float *values, size_t count, const struct picture_encoding *encoding,
+                     uint16_t *levels)
+{
+    float gain = encoding->source_depth == 8 && encoding->depth == 16 ? 257 : 1;
+    float divisor = encoding->source_depth == 16 && encoding->depth == 8 ? 257 : 1;
+    float white = encoding->depth == 16 ? UINT16_MAX : UINT8_MAX;
+    for (size_t i = 0; i < count; i++) {
+        float value = values[i] * gain / divisor;
+        value = value > 0 ? value : 0; /* NaN too */
+        value = value < white ? value : white;
+        /* From 2²³ up a float has no fraction. Unlike lrintf(), this becomes vector code. */
+        levels[i] = (uint16_t)(int32_t)(value + 0x1p23F);
+    }
+}
+
+static void pack_levels(const float *values, const struct picture_encoding *encoding, uint8_t *out)
+{
+    size_t step = encoding->channels * encoding->depth / 8;
+    uint16_t levels[1024];
+    for (size_t first = 0; first < encoding->width; first += COUNT_OF(levels)) {
+        size_t count = MIN(encoding->width - first, COUNT_OF(levels));
+        quantise(values + first, count, encoding, levels);
+        if (encoding->depth == 8) {
+            for (size_t i = 0; i < count; i++, out += step)
+                *out = (uint8_t)levels[i];
+        } else {
+            for (size_t i = 0; i < count; i++, out += step) {
+                out[0] = (uint8_t)(levels[i] >> 8);
+                out[1] = (uint8_t)levels[i];
+            }
+        }
+    }
+}
+
+static inline void pack_floats(const float *values, const struct picture_encoding *encoding,
+                               size_t floats, float *out)
+{
+    for (size_t column = 0; column < encoding->width; column++, out += floats * encoding->channels)
+        for (size_t part = 0; part < floats; part++)
+            out[part] = *values++;
+}
+
+bool picture_output_pack(const struct picture_output *output, size_t row, spectrad_error *error)
+{
+    const struct picture_encoding *encoding = &output->encoding;
+    if (!progress_at_row(output->progress, row, encoding->width, error))
+        return false;
+    for (unsigned channel = 0; channel < encoding->channels; channel++) {
+        const float *values = output->rows->get(output->rows->user, channel, row, output->scratch);
+        if (encoding->kind != FILE_NPY)
+            pack_levels(values, encoding, output->packed + channel * encoding->depth / 8);
+        else if (encoding->is_complex)
+            pack_floats(values, encoding, 2, (float *)output->packed + 2 * (size_t)channel);
+        else
+            pack_floats(values, encoding, 1, (float *)output->packed + channel);
+    }
+    return true;
+}
+
+static bool write_array(const struct picture_output *output, spectrad_error *error)
+{
+    const struct picture_encoding *encoding = &output->encoding;
+    enum npy_type type = encoding->is_complex ? NPY_COMPLEX64 : NPY_FLOAT32;
+    size_t shape[] = {encoding->height, encoding->width, encoding->channels};
+    size_t axes = encoding->channels > 1 || encoding->has_channel_axis ? 3 : 2;
+    bool ok = npy_write_header(output->file, type, axes, shape, error);
+    for (size_t row = 0; ok && row < encoding->height; row++)
+        ok = picture_output_pack(output, row, error) &&
+             npy_write_values(output->file, type, output->packed,
+                              encoding->width * encoding->channels, NULL, error);
+    return ok;
+}
+
+bool picture_encoding_check(const struct picture_encoding *encoding, spectrad_error *error)
+{
+    if (encoding->width == 0 || encoding->height == 0 || encoding->channels == 0 ||
+        encoding->channels > PICTURE_MAX_CHANNELS)
+        return fail(error, SPECTRAD_ERROR_INVALID,
+                    "an image has at least one pixel, and 1 to %d channels", PICTURE_MAX_CHANNELS);
+    if (encoding->kind == FILE_NPY)
+        return true;
+    const char *name = file_kind_name(encoding->kind);
+    if (encoding->is_complex)
+        return fail(error, SPECTRAD_ERROR_INVALID, "a %s cannot hold complex values: use npy",
+                    name);
+    size_t longest = encoding->kind == FILE_JPEG ? JPEG_MAX_SIDE : PNG_MAX_SIDE;
+    if (encoding->width > longest || encoding->height > longest)
+        return fail(error, SPECTRAD_ERROR_LIMIT,
+                    "a %s can be at most %zu pixels wide and high, and this is %zux%zu: use %s",
+                    name, longest, encoding->width, encoding->height,
+                    encoding->kind == FILE_JPEG ? "png or npy" : "npy");
+    return true;
+}
+
+static struct picture_encoding with_defaults(struct picture_encoding encoding)
+{
+    if (encoding.kind == FILE_JPEG)
+        encoding.channels = encoding.channels >= 3 ? 3 : 1;
+    if (encoding.kind == FILE_JPEG || encoding.depth != 16)
+        encoding.depth = 8;
+    if (encoding.quality == 0)
+        encoding.quality = DEFAULT_QUALITY;
+    return encoding;
+}
+
+bool picture_write_rows(FILE *file, const struct picture_encoding *encoding,
+                        const struct picture_rows *rows, const struct progress *progress,
+                        spectrad_error *error)
+{
+    if (!picture_encoding_check(encoding, error))
+        return false;
+    struct picture_output output = {
+        .file = file, .encoding = with_defaults(*encoding), .rows = rows, .progress = progress};
+    size_t value_bytes = sizeof(float) * (encoding->is_complex ? 2 : 1);
+    size_t packed_bytes = encoding->kind == FILE_NPY ? value_bytes : output.encoding.depth / 8;
+    output.scratch = malloc(encoding->width * value_bytes);
+    // NOLINTNEXTLINE(clang-analyzer-optin.portability.UnixAPI): the check has refused a size of 0
+    output.packed = malloc(encoding->width * encoding->channels * packed_bytes);
+
+    bool ok;
+    if (!output.scratch || !output.packed)
+        ok = fail_memory(error);
+    else if (encoding->kind == FILE_PNG)
+        ok = png_writer_write(&output, error);
+    else if (encoding->kind == FILE_JPEG)
+        ok = jpeg_writer_write(&output, error);
+    else
+        ok = write_array(&output, error);
+    free(output.scratch);
+    free(output.packed);
+    return ok && file_flush(file, error);
+}

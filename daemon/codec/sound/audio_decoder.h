@@ -1,0 +1,28 @@
+/* What audio_reader.c needs of a decoding library. */
+#pragma once
+
+#include "base/analysis/analysis_options.h"
+#include "codec/sound/audio_layout.h"
+
+#define UNKNOWN_LENGTH UINT64_MAX
+
+/* Each decoder's own struct begins with this. */
+struct audio_decoder {
+    const char *name; /* of the file; borrowed */
+    struct signal_format format;
+    uint64_t length;       /* as the header states it exactly, or UNKNOWN_LENGTH */
+    uint64_t least_length; /* a file that gives fewer samples has lost some */
+
+    /* `*decoded` is less than `count` only at the end, or on failure. */
+    bool (*read)(struct audio_decoder *decoder, void *samples, uint64_t count, uint64_t *decoded,
+                 spectrad_error *error);
+    /* NULL unless the samples after a seek are exactly those that decoding up to there gives. */
+    bool (*seek)(struct audio_decoder *decoder, uint64_t sample);
+    void (*close)(struct audio_decoder *decoder);
+};
+
+/* The code is SPECTRAD_ERROR_UNSUPPORTED if the file is not of the decoder's kinds. */
+struct audio_decoder *sndfile_decoder_open(const struct audio_layout *layout, const char *name,
+                                           spectrad_error *error);
+struct audio_decoder *mp3_decoder_open(const struct audio_layout *layout, const char *name,
+                                       spectrad_error *error);

@@ -1,0 +1,278 @@
+#include "codec/sound/audio_reader.h"
+
+#include "base/error.h"
+#include "base/macros.h"
+#include "codec/file_io.h"
+#include "codec/sound/audio_decoder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct audio_reader {
+    char *name;
+    FILE *file;
+    bool owns_file;
+    struct audio_layout layout;
+    struct audio_decoder *decoder; /* NULL after a failure, until the reader starts afresh */
+    struct signal_format format;
+    uint64_t position;
+    uint64_t length; /* once it has been checked; else UNKNOWN_LENGTH */
+};
+
+static bool check_regular(int fd, const char *path, spectrad_error *error)
+{
+    struct stat file;
+    if (fstat(fd, &file) != 0)
+        return fail_errno(error, SPECTRAD_ERROR_SYSTEM, "cannot open %s", path);
+    if (S_ISDIR(file.st_mode))
+        return fail(error, SPECTRAD_ERROR_UNSUPPORTED, "%s is a folder; name an audio file in it",
+                    path);
+    if (!S_ISREG(file.st_mode))
+        return fail(error, SPECTRAD_ERROR_UNSUPPORTED,
+                    "%s is not a regular file; raw samples from a FIFO are read with pipe:PATH",
+                    path);
+    return true;
+}
+
+static FILE *open_file(const char *path, spectrad_error *error)
+{
+    /* Without O_NONBLOCK, a FIFO would hang here until it had a writer. */
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0) {
+        fail_errno(error, errno == ENOENT ? SPECTRAD_ERROR_NOT_FOUND : SPECTRAD_ERROR_SYSTEM,
+                   "cannot open %s", path);
+        return NULL;
+    }
+    FILE *file = NULL;
+    if (check_regular(fd, path, error) && !(file = fdopen(fd, "rb")))
+        fail_memory(error);
+    if (!file)
+        close(fd);
+    return file;
+}
+
+static void close_decoder(struct audio_reader *reader)
+{
+    if (reader->decoder)
+        reader->decoder->close(reader->decoder);
+    reader->decoder = NULL;
+}
+
+static bool check_stream(const struct audio_reader *reader, spectrad_error *error)
+{
+    return !ferror(reader->file) ||
+           fail_errno(error, SPECTRAD_ERROR_SYSTEM, "cannot read %s", reader->name);
+}
+
+/* A fault of the disk or of the layout says more than the decoder that stumbled over it. */
+static bool explain_failure(const struct audio_reader *reader, const spectrad_error *cause,
+                            spectrad_error *error)
+{
+    return check_stream(reader, error) &&
+           audio_layout_check(&reader->layout, reader->name, NULL, error) &&
+           fail(error, cause->code, "%s", cause->message);
+}
+
+static bool open_decoder(struct audio_reader *reader, spectrad_error *error)
+{
+    close_decoder(reader);
+    reader->position = 0;
+    clearerr(reader->file);
+    size_t size;
+    if (!file_length(reader->file, &size, error))
+        return false;
+    if (size == 0) {
+        fail(error, SPECTRAD_ERROR_INVALID, "%s is empty, so it is not an audio file",
+             reader->name);
+        return false;
+    }
+
+    reader->layout = audio_layout_find(&(struct byte_view){.file = reader->file, .size = size});
+    spectrad_error cause = {.code = SPECTRAD_ERROR_UNSUPPORTED};
+    if (!reader->layout.is_mpeg)
+        reader->decoder = sndfile_decoder_open(&reader->layout, reader->name, &cause);
+    if (!reader->decoder && cause.code == SPECTRAD_ERROR_UNSUPPORTED)
+        reader->decoder = mp3_decoder_open(&reader->layout, reader->name, &cause);
+    if (reader->decoder)
+        return true;
+    if (cause.code == SPECTRAD_ERROR_UNSUPPORTED)
+        fail(&cause, cause.code,
+             "%s is not an audio file of a known kind (WAV, FLAC, Ogg, Opus, MP3, AIFF and "
+             "the like); convert M4A, WebM and others with: ffmpeg -i FILE sound.flac",
+             reader->name);
+    explain_failure(reader, &cause, error);
+    return false;
+}
+
+struct audio_reader *audio_reader_open_stream(FILE *file, const char *name, spectrad_error *error)
+{
+    struct audio_reader *reader = calloc(1, sizeof *reader);
+    if (!reader || !(reader->name = strdup(name))) {
+        free(reader);
+        fail_memory(error);
+        return NULL;
+    }
+    reader->file = file;
+    reader->length = UNKNOWN_LENGTH;
+    if (!open_decoder(reader, error)) {
+        audio_reader_close(&reader);
+        return NULL;
+    }
+    reader->format = reader->decoder->format;
+    return reader;
+}
+
+struct audio_reader *audio_reader_open(const char *path, spectrad_error *error)
+{
+    FILE *file = open_file(path, error);
+    if (!file)
+        return NULL;
+    struct audio_reader *reader = audio_reader_open_stream(file, path, error);
+    if (reader)
+        reader->owns_file = true;
+    else
+        fclose(file);
+    return reader;
+}
+
+void audio_reader_close(struct audio_reader **handle)
+{
+    struct audio_reader *reader = *handle;
+    if (!reader)
+        return;
+    close_decoder(reader);
+    if (reader->owns_file)
+        fclose(reader->file);
+    free(reader->name);
+    free(reader);
+    *handle = NULL;
+}
+
+struct signal_format audio_reader_format(const struct audio_reader *reader)
+{
+    return reader->format;
+}
+
+static bool fail_broken(const struct audio_reader *reader, spectrad_error *error)
+{
+    return fail(error, SPECTRAD_ERROR_INVALID, "%s cannot be read any further", reader->name);
+}
+
+/* For when the decoder has no more samples. */
+static bool check_end(struct audio_reader *reader, spectrad_error *error)
+{
+    uint64_t least = reader->decoder->least_length;
+    if (!check_stream(reader, error) ||
+        !audio_layout_check(&reader->layout, reader->name, NULL, error))
+        return false;
+    return reader->position >= least ||
+           fail(error, SPECTRAD_ERROR_INVALID,
+                "%s is truncated or damaged: it gives %" PRIu64 " samples, fewer than its header "
+                "promises; save those with: ffmpeg -i FILE sound.flac",
+                reader->name, reader->position);
+}
+
+bool audio_reader_read(struct audio_reader *reader, void *samples, uint64_t count,
+                       uint64_t *decoded, spectrad_error *error)
+{
+    *decoded = 0;
+    if (!reader->decoder)
+        return fail_broken(reader, error);
+    /* Past the stated length, a decoder would take a trailing tag for damage. */
+    uint64_t wanted = MIN(count, reader->decoder->length - reader->position);
+    spectrad_error cause;
+    bool read = wanted == 0 ||
+                reader->decoder->read(reader->decoder, samples, wanted, decoded, &cause) ||
+                explain_failure(reader, &cause, error);
+    reader->position += *decoded;
+    if (read && (*decoded == count || check_end(reader, error)))
+        return true;
+    close_decoder(reader);
+    return false;
+}
+
+/* Decodes and drops the samples up to `sample`, or to the end if that comes first. */
+static bool skip_to(struct audio_reader *reader, uint64_t sample, const struct progress *progress,
+                    spectrad_error *error)
+{
+    uint64_t step = VALUES_PER_STEP / reader->format.channels + 1;
+    void *samples = calloc(step * reader->format.channels, sizeof(float));
+    bool going = samples || fail_memory(error);
+    for (uint64_t decoded = step; going && decoded == step && reader->position < sample;)
+        going = progress_go_on(progress, error) &&
+                audio_reader_read(reader, samples, MIN(step, sample - reader->position), &decoded,
+                                  error);
+    free(samples);
+    return going;
+}
+
+bool audio_reader_seek(struct audio_reader *reader, uint64_t sample,
+                       const struct progress *progress, spectrad_error *error)
+{
+    struct audio_decoder *decoder = reader->decoder;
+    if (decoder && sample == reader->position)
+        return true;
+    if (decoder && decoder->seek && sample <= decoder->length && decoder->seek(decoder, sample)) {
+        reader->position = sample;
+        return true;
+    }
+    /* After a seek that failed, decoding from the start finds out why. */
+    bool can_go_on = decoder && !decoder->seek && sample > reader->position;
+    if ((!can_go_on && !audio_reader_rewind(reader, error)) ||
+        !skip_to(reader, sample, progress, error))
+        return false;
+    return reader->position == sample ||
+           fail(error, SPECTRAD_ERROR_INVALID, "%s ends before sample %" PRIu64, reader->name,
+                sample);
+}
+
+/* Reads on to the end: only the last sample if there is a way to it, and nothing of a lossy file
+ * that states its length. */
+static bool find_length(struct audio_reader *reader, const struct progress *progress,
+                        spectrad_error *error)
+{
+    uint64_t stated = reader->decoder->length;
+    if (stated == 0 || (stated != UNKNOWN_LENGTH && !reader->decoder->seek)) {
+        reader->length = stated;
+        return true;
+    }
+    if ((stated != UNKNOWN_LENGTH && !audio_reader_seek(reader, stated - 1, progress, error)) ||
+        !skip_to(reader, UNKNOWN_LENGTH, progress, error))
+        return false;
+    reader->length = reader->position;
+    return true;
+}
+
+bool audio_reader_length(struct audio_reader *reader, const struct progress *progress,
+                         uint64_t *count, spectrad_error *error)
+{
+    if (!reader->decoder)
+        return fail_broken(reader, error);
+    uint64_t position = reader->position;
+    if (reader->length == UNKNOWN_LENGTH &&
+        !(audio_layout_check(&reader->layout, reader->name, progress, error) &&
+          find_length(reader, progress, error) &&
+          audio_reader_seek(reader, position, progress, error)))
+        return false;
+    *count = reader->length;
+    return true;
+}
+
+/* A new decoder serves where seeking does not: in lossy files, and after damage. */
+bool audio_reader_rewind(struct audio_reader *reader, spectrad_error *error)
+{
+    if (!open_decoder(reader, error))
+        return false;
+    struct signal_format now = reader->decoder->format, before = reader->format;
+    if (now.rate_hz == before.rate_hz && now.channels == before.channels &&
+        now.sample_format == before.sample_format)
+        return true;
+    close_decoder(reader);
+    return fail(error, SPECTRAD_ERROR_INVALID,
+                "%s was rewritten with another rate, channel count or sample format", reader->name);
+}

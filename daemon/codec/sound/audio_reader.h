@@ -1,0 +1,38 @@
+/* Decodes an audio file piece by piece. One thread uses a reader at a time. */
+#pragma once
+
+#include "base/analysis/analysis_options.h"
+#include "codec/file_kind.h"
+
+struct audio_reader;
+
+/* The code is SPECTRAD_ERROR_NOT_FOUND if there is no such file, SPECTRAD_ERROR_UNSUPPORTED if it
+ * is of an unknown kind, and SPECTRAD_ERROR_INVALID if it is damaged. */
+struct audio_reader *audio_reader_open(const char *path, spectrad_error *error);
+
+/* The same for a seekable stream, which stays the caller's and must outlive the reader. It needs
+ * no descriptor. `name` stands for it in messages, such as "the file". */
+struct audio_reader *audio_reader_open_stream(FILE *file, const char *name, spectrad_error *error);
+
+void audio_reader_close(struct audio_reader **handle);
+
+/* Samples come interleaved, as s16 where that loses nothing, as s24 or s32 where the file
+ * stores just that, and else as f32. NaN and infinity are passed on. */
+struct signal_format audio_reader_format(const struct audio_reader *reader);
+
+/* The exact number of samples a channel; the position stays. It may read the whole file once.
+ * A file that is cut short is SPECTRAD_ERROR_INVALID, here or when the missing part is read. */
+bool audio_reader_length(struct audio_reader *reader, const struct progress *progress,
+                         uint64_t *count, spectrad_error *error);
+
+/* Decodes `count` samples of every channel. `*decoded` is less only at the end, or on failure. */
+bool audio_reader_read(struct audio_reader *reader, void *samples, uint64_t count,
+                       uint64_t *decoded, spectrad_error *error);
+
+/* Goes to a sample from 0 to the length. What follows is what reading from the start gives. That
+ * may mean decoding up to there, so keep the overlap of two pieces instead of seeking back. */
+bool audio_reader_seek(struct audio_reader *reader, uint64_t sample,
+                       const struct progress *progress, spectrad_error *error);
+
+/* Starts afresh, also after damage. */
+bool audio_reader_rewind(struct audio_reader *reader, spectrad_error *error);

@@ -1,0 +1,88 @@
+#include "codec/sound/wav_writer.h"
+
+#include "base/error.h"
+#include "base/macros.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { HEADER_BYTES = 58, FORMAT_CHUNK_BYTES = 18, TAG_IEEE_FLOAT = 3, BLOCK_VALUES = 4096 };
+
+uint64_t wav_file_bytes(uint32_t channels, uint64_t samples)
+{
+    return HEADER_BYTES + samples * channels * sizeof(float);
+}
+
+static uint8_t *put_number(uint8_t *at, uint64_t value, size_t bytes)
+{
+    for (size_t i = 0; i < bytes; i++)
+        *at++ = (uint8_t)(value >> (8 * i));
+    return at;
+}
+
+static uint8_t *put_chunk_head(uint8_t *at, const char *name, uint64_t bytes)
+{
+    return put_number(mempcpy(at, name, 4), bytes, 4);
+}
+
+static bool put_bytes(FILE *output, const void *data, size_t bytes, spectrad_error *error)
+{
+    return fwrite(data, 1, bytes, output) == bytes ||
+           fail_errno(error, SPECTRAD_ERROR_SYSTEM, "cannot write the WAV file");
+}
+
+bool wav_write_header(FILE *output, const struct signal_format *format, uint64_t samples,
+                      spectrad_error *error)
+{
+    uint64_t sample_bytes = format->channels * sizeof(float);
+    if (sample_bytes > UINT16_MAX)
+        return fail(error, SPECTRAD_ERROR_LIMIT,
+                    "there are %u channels, but a float32 WAV file holds at most %zu",
+                    format->channels, UINT16_MAX / sizeof(float));
+    uint64_t rate_hz = (uint64_t)round(format->rate_hz);
+
+    uint8_t header[HEADER_BYTES];
+    uint8_t *at = put_chunk_head(header, "RIFF", wav_file_bytes(format->channels, samples) - 8);
+    at = mempcpy(at, "WAVE", 4);
+    at = put_chunk_head(at, "fmt ", FORMAT_CHUNK_BYTES);
+    at = put_number(at, TAG_IEEE_FLOAT, 2);
+    at = put_number(at, format->channels, 2);
+    at = put_number(at, rate_hz, 4);
+    at = put_number(at, MIN(rate_hz * sample_bytes, UINT32_MAX), 4);
+    at = put_number(at, sample_bytes, 2);
+    at = put_number(at, 8 * sizeof(float), 2);
+    at = put_number(at, 0, 2); /* the bytes of an extension */
+    at = put_chunk_head(at, "fact", 4);
+    at = put_number(at, samples, 4);
+    put_chunk_head(at, "data", samples * sample_bytes);
+    return put_bytes(output, header, sizeof header, error);
+}
+
+/* With its bytes at the top of a word, every integer has the same full scale. */
+static inline void widen(const uint8_t *values, size_t value_bytes, size_t count, float *floats)
+{
+    for (size_t i = 0; i < count; i++) {
+        uint32_t word = 0;
+        for (size_t byte = 0; byte < value_bytes; byte++)
+            word |= (uint32_t)values[i * value_bytes + byte] << (8 * (4 - value_bytes + byte));
+        floats[i] = (float)(int32_t)word * 0x1p-31f;
+    }
+}
+
+bool wav_write_samples(FILE *output, const struct signal_format *format, const void *samples,
+                       uint64_t count, spectrad_error *error)
+{
+    size_t total = count * format->channels;
+    if (format->sample_format == SPECTRAD_SAMPLE_F32)
+        return put_bytes(output, samples, total * sizeof(float), error);
+
+    size_t value_bytes = spectrad_sample_bytes(format->sample_format);
+    for (size_t done = 0; done < total; done += BLOCK_VALUES) {
+        float floats[BLOCK_VALUES];
+        size_t block = MIN(total - done, BLOCK_VALUES);
+        widen((const uint8_t *)samples + done * value_bytes, value_bytes, block, floats);
+        if (!put_bytes(output, floats, block * sizeof(float), error))
+            return false;
+    }
+    return true;
+}

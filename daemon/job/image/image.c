@@ -1,0 +1,57 @@
+/* The image job: headers first, then the shape of the result, and only then memory and work. */
+#include "base/error.h"
+#include "base/macros.h"
+#include "job/image/image_task.h"
+
+static bool name_part(enum job_part part, spectrad_error *error)
+{
+    return part != JOB_PART_FILE && fail_within(error, "the %s", job_part_names[part]);
+}
+
+bool image_read_header(const struct image_task *task, enum job_part part,
+                       struct picture_header *header, spectrad_error *error)
+{
+    struct picture_reader *reader = picture_reader_open(task->run->parts[part], error);
+    if (!reader)
+        return name_part(part, error);
+    *header = *picture_reader_header(reader);
+    picture_reader_destroy(&reader);
+    return true;
+}
+
+bool image_read_part(const struct image_task *task, enum job_part part,
+                     const struct picture_target *target, spectrad_error *error)
+{
+    struct progress progress = job_progress(task->run);
+    struct picture_reader *reader = picture_reader_open(task->run->parts[part], error);
+    bool is_read = reader && picture_reader_read(reader, target, &progress, error);
+    picture_reader_destroy(&reader);
+    return is_read || name_part(part, error);
+}
+
+static bool attempt(struct engine_work *work, spectrad_context *context, spectrad_error *error)
+{
+    struct image_task *task = CONTAINER_OF(work, struct image_task, work);
+    struct workspace workspace = {.run = task->run, .context = context};
+    bool is_done = image_transform(task, &workspace, error);
+    workspace_clear(&workspace);
+    return is_done;
+}
+
+bool image_run(const struct job *job, const struct job_run *run, struct job_result *result,
+               spectrad_error *error)
+{
+    struct image_task task = {
+        .work.attempt = attempt,
+        .job = job,
+        .run = run,
+        .options = job_options(job),
+        .operation = (enum image_operation)job_operation_index(job),
+    };
+    if (!image_read_header(&task, JOB_PART_FILE, &task.input, error) ||
+        !image_operand_measure(&task, error))
+        return false;
+    result->blames_options = !image_settle(&task, error);
+    result->content_type = file_kind_media_type(task.output.kind);
+    return !result->blames_options && job_engines_run(run->engines, &task.work, error);
+}

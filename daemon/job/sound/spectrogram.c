@@ -1,0 +1,171 @@
+/* The spectrogram of a source's past or of a file: its options, its frames, and npy. */
+#include "job/sound/spectrogram.h"
+
+#include "base/analysis/analysis_table.h"
+#include "base/error.h"
+#include "base/macros.h"
+#include "base/text.h"
+#include "codec/npy.h"
+
+#define DEFAULT_SPAN_S 10
+
+static const char *const format_words[] = {"png", "npy", "csv", NULL};
+static const char *const colour_map_words[] = {"inferno", "viridis", "gray", NULL};
+
+bool spectrogram_plan(struct spectrogram *spectrogram, uint64_t width, spectrad_error *error)
+{
+    const struct analysis_spec *spec = &spectrogram->spec;
+    struct frame_plan *plan = &spectrogram->plan;
+    struct recording *recording = spectrogram->recording;
+    struct span span = recording_span(recording);
+    struct frame_range frames;
+    if (!recording_find_frames(recording, spec->stft.window_size, spec->stft.hop_samples, &frames,
+                               error))
+        return false;
+    if (!frame_plan_make(plan, spec, span.first, span.end, width, error)) {
+        spectrogram->result->is_not_kept = recording_is_source(recording);
+        spectrogram->result->blames_options = true;
+        return false;
+    }
+    recording_add_headers(recording, plan->first_frame * spec->stft.hop_samples,
+                          plan->group_frames * spec->stft.hop_samples);
+    double values = (double)plan->groups * spec->channels * spec->bins;
+    return job_check_size(spectrogram->run, "the spectrogram", values,
+                          "values (width, fps and bands make them fewer)", error);
+}
+
+bool spectrogram_compute(const struct spectrogram *spectrogram, const struct frame_sink *sink,
+                         spectrad_error *error)
+{
+    spectrad_stft_params params;
+    if (!analysis_params_make(&params, &spectrogram->spec, error))
+        return false;
+    if (spectrogram->options->format == SPECTROGRAM_PNG && params.unit == SPECTRAD_UNIT_AMPLITUDE)
+        params.unit = SPECTRAD_UNIT_DBFS;
+    bool is_done = frames_run(spectrogram->run, spectrogram->recording, &params, &spectrogram->plan,
+                              sink, error);
+    analysis_params_clear(&params);
+    return is_done;
+}
+
+double spectrogram_seconds(const struct spectrogram *spectrogram, uint64_t frame)
+{
+    const struct analysis_spec *spec = &spectrogram->spec;
+    return frame_plan_centre(&spectrogram->plan, &spec->stft, frame) / spec->signal.rate_hz;
+}
+
+static enum npy_type npy_type_of(const struct analysis_spec *spec)
+{
+    return spec->stft.unit == SPECTRAD_UNIT_COMPLEX ? NPY_COMPLEX64 : NPY_FLOAT32;
+}
+
+static bool take_npy(void *user, const float *values, size_t count, spectrad_error *error)
+{
+    const struct spectrogram *spectrogram = user;
+    const struct analysis_spec *spec = &spectrogram->spec;
+    return npy_write_values(spectrogram->run->output, npy_type_of(spec), values,
+                            count * spec->channels * spec->bins, NULL, error);
+}
+
+static bool write_npy(struct spectrogram *spectrogram, spectrad_error *error)
+{
+    const struct analysis_spec *spec = &spectrogram->spec;
+    spectrogram->result->content_type = file_kind_media_type(FILE_NPY);
+    if (!spectrogram_plan(spectrogram, spectrogram->options->width, error))
+        return false;
+    size_t shape[] = {spectrogram->plan.groups, spec->channels, spec->bins};
+    return npy_write_header(spectrogram->run->output, npy_type_of(spec), COUNT_OF(shape), shape,
+                            error) &&
+           spectrogram_compute(spectrogram, &(struct frame_sink){take_npy, spectrogram}, error);
+}
+
+static bool check_suits_complex(const struct spectrogram_options *options, spectrad_error *error)
+{
+    if (options->format != SPECTROGRAM_NPY)
+        return fail(error, SPECTRAD_ERROR_INVALID, "unit=complex needs format=npy, not %s",
+                    format_words[options->format]);
+    return !options->width || fail(error, SPECTRAD_ERROR_INVALID,
+                                   "width merges frames, which unit=complex does not allow");
+}
+
+static bool resolve(struct spectrogram *spectrogram, const struct job *job, spectrad_error *error)
+{
+    bool is_resolved = recording_resolve_analysis(spectrogram->recording, job_analysis(job),
+                                                  &spectrogram->spec, error) &&
+                       (spectrogram->spec.stft.unit != SPECTRAD_UNIT_COMPLEX ||
+                        check_suits_complex(spectrogram->options, error));
+    spectrogram->result->blames_options = !is_resolved;
+    return is_resolved;
+}
+
+static bool run_spectrogram(const struct job *job, const struct job_run *run,
+                            struct job_result *result, spectrad_error *error)
+{
+    static bool (*const writers[])(struct spectrogram *, spectrad_error *) = {
+        [SPECTROGRAM_PNG] = spectrogram_write_png,
+        [SPECTROGRAM_NPY] = write_npy,
+        [SPECTROGRAM_CSV] = spectrogram_write_csv,
+    };
+    const struct spectrogram_options *options = job_options(job);
+    struct spectrogram spectrogram = {
+        .run = run,
+        .result = result,
+        .options = options,
+        .recording = recording_open(run, &options->span, DEFAULT_SPAN_S, result, error),
+    };
+    bool is_done = spectrogram.recording && resolve(&spectrogram, job, error) &&
+                   writers[options->format](&spectrogram, error);
+    analysis_spec_clear(&spectrogram.spec);
+    recording_close(&spectrogram.recording);
+    return is_done;
+}
+
+static bool check_options(const struct job *job, spectrad_error *error)
+{
+    static const char *const of_streams[] = {"encoding", "backlog"};
+    static const char *const of_pictures[] = {"height", "colormap", "axes"};
+    const struct spectrogram_options *options = job_options(job);
+    for (size_t i = 0; i < COUNT_OF(of_streams); i++)
+        if (analysis_options_get(job_analysis(job), of_streams[i]))
+            return fail(error, SPECTRAD_ERROR_INVALID,
+                        "%s is an option of streams only; a spectrogram takes format",
+                        of_streams[i]);
+    for (size_t i = 0; i < COUNT_OF(of_pictures); i++)
+        if (options->format != SPECTROGRAM_PNG && job_names(job, of_pictures[i]))
+            return fail(error, SPECTRAD_ERROR_INVALID, "%s is an option of format=png, not of %s",
+                        of_pictures[i], format_words[options->format]);
+    const char *unit = analysis_options_get(job_analysis(job), "unit");
+    return !unit || !text_same_word(unit, unit_names[SPECTRAD_UNIT_COMPLEX]) ||
+           check_suits_complex(options, error);
+}
+
+#define AT(member) .offset = offsetof(struct spectrogram_options, member)
+
+static const struct option_row rows[] = {
+    {"format", &option_word, AT(format), .default_text = "png", .words = format_words,
+     .help = "a figure, or the values"},
+    {"width", &option_count, AT(width), .unset = "every frame; a figure is 1200 pixels wide",
+     .minimum = 1, .maximum = JOB_MAX_COUNT,
+     .help = "merge the frames into at most so many; a figure's width in pixels"},
+    {"height", &option_count, AT(height), .unset = "to suit the channels", .minimum = 1,
+     .maximum = JOB_MAX_COUNT, .help = "a figure's height in pixels"},
+    {"colormap", &option_word, AT(colour_map), .default_text = "inferno", .words = colour_map_words,
+     .help = "the colours from floor to ceiling"},
+    {"axes", &option_flag, AT(has_axes), .default_text = "true",
+     .help = "false gives a bare picture, with one pixel a value"},
+};
+static const struct option_table table = {rows, COUNT_OF(rows)};
+
+static const struct job_operation operation = {"spectrogram", "each frame of a span",
+                                               .tables = {&table}};
+
+const struct job_kind spectrogram_jobs = {
+    .name = "spectrogram",
+    .operations = &operation,
+    .operation_count = 1,
+    .common = &span_table,
+    .options_size = sizeof(struct spectrogram_options),
+    .takes_analysis = true,
+    .check = check_options,
+    .run = run_spectrogram,
+};

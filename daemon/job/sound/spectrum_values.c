@@ -1,0 +1,94 @@
+#include "job/sound/spectrum_values.h"
+
+#include "base/error.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+
+struct spectrum_values {
+    const struct analysis_spec *spec;
+    double noise_bins; /* the window's noise bandwidth */
+    double factors[];  /* on each bin's power */
+};
+
+static bool find_noise_bins(const spectrad_stft_params *stft, double *bins, spectrad_error *error)
+{
+    double *weights = malloc(stft->window_size * sizeof *weights), sum = 0, squares = 0;
+    if (!weights)
+        return fail_memory(error);
+    bool is_made = spectrad_window_weights(stft->window, stft->window_parameter, stft->window_size,
+                                           weights, error);
+    for (uint32_t i = 0; is_made && i < stft->window_size; i++) {
+        sum += weights[i];
+        squares += weights[i] * weights[i];
+    }
+    free(weights);
+    if (is_made)
+        *bins = stft->fft_size * squares / (sum * sum);
+    return is_made;
+}
+
+struct spectrum_values *spectrum_values_create(const struct analysis_spec *spec,
+                                               spectrad_error *error)
+{
+    const spectrad_stft_params *stft = &spec->stft;
+    bool is_density = stft->unit == SPECTRAD_UNIT_PSD;
+    double noise_bins = 1;
+    if ((is_density || spec->axis.scale == SCALE_OCTAVE) &&
+        !find_noise_bins(stft, &noise_bins, error))
+        return NULL;
+
+    uint32_t bins = stft->fft_size / 2 + 1;
+    struct spectrum_values *converter = malloc(sizeof *converter + bins * sizeof(double));
+    if (!converter) {
+        fail_memory(error);
+        return NULL;
+    }
+    *converter = (struct spectrum_values){spec, noise_bins};
+    for (uint32_t bin = 0; bin < bins; bin++) {
+        double sides = bin == 0 || 2 * bin == stft->fft_size ? 1 : 2;
+        double divisor = is_density ? sides * noise_bins * spec->axis.bin_hz : 1;
+        converter->factors[bin] = analysis_spec_power_gain(spec, bin * spec->axis.bin_hz) / divisor;
+    }
+    return converter;
+}
+
+void spectrum_values_destroy(struct spectrum_values **converter)
+{
+    free(*converter);
+    *converter = NULL;
+}
+
+static double band_power(const struct spectrum_values *converter, const double *power,
+                         spectrad_band band)
+{
+    spectrad_band_rule rule = converter->spec->stft.band_rule;
+    double largest = 0, sum = 0;
+    for (uint32_t i = 0; i < band.bin_count; i++) {
+        double value = power[band.first_bin + i] * converter->factors[band.first_bin + i];
+        if (rule == SPECTRAD_BANDS_TOTAL && (i == 0 || i == band.bin_count - 1))
+            value *= i == 0 ? band.first_share : band.last_share;
+        largest = fmax(largest, value);
+        sum += value;
+    }
+    if (rule == SPECTRAD_BANDS_MAX)
+        return largest;
+    return sum / (rule == SPECTRAD_BANDS_MEAN ? band.bin_count : converter->noise_bins);
+}
+
+void spectrum_values_convert(const struct spectrum_values *converter, const double *power,
+                             float *values)
+{
+    const struct analysis_spec *spec = converter->spec;
+    for (uint32_t i = 0; i < spec->bins; i++) {
+        uint32_t bin = spec->axis.first_bin + i;
+        double value = spec->axis.scale == SCALE_BINS
+                           ? power[bin] * converter->factors[bin]
+                           : band_power(converter, power, frequency_axis_band(&spec->axis, i));
+        value = spec->stft.unit == SPECTRAD_UNIT_AMPLITUDE
+                    ? sqrt(value)
+                    : fmax(10 * log10(value), SPECTRAD_FLOOR_DB);
+        values[i] = (float)fmin(value, FLT_MAX);
+    }
+}

@@ -1,0 +1,84 @@
+#include "net/http/sender.h"
+
+#include "base/macros.h"
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define RESPONSE_HEAD_MAX_BYTES 4096
+
+struct head_writer {
+    struct lws *wsi;
+    unsigned char *next, *end;
+};
+
+static bool put_header(struct head_writer *head, const char *name, const char *value)
+{
+    return lws_add_http_header_by_name(head->wsi, (const unsigned char *)name,
+                                       (const unsigned char *)value, (int)strlen(value),
+                                       &head->next, head->end) == 0;
+}
+
+static bool put_content_headers(struct head_writer *head, const struct response *response)
+{
+    char length[24];
+    snprintf(length, sizeof length, "%" PRIu64, response->body_bytes);
+    return put_header(head, "content-type:", response->content_type) &&
+           put_header(head, "content-length:", length) &&
+           put_header(head, "x-content-type-options:", "nosniff") &&
+           put_header(head, "cache-control:", "no-store");
+}
+
+bool sender_write_head(const struct sender *sender, bool is_last)
+{
+    const struct response *response = sender->response;
+    unsigned char buffer[LWS_PRE + RESPONSE_HEAD_MAX_BYTES];
+    struct head_writer head = {sender->wsi, buffer + LWS_PRE, buffer + sizeof buffer};
+
+    bool fits = lws_add_http_header_status(head.wsi, response->status, &head.next, head.end) == 0;
+    if (response->content_type)
+        fits = fits && put_content_headers(&head, response);
+    for (size_t i = 0; i < response->header_count; i++)
+        fits = fits && put_header(&head, response->headers[i].name, response->headers[i].value);
+    fits = fits && put_header(&head, "connection:", is_last ? "close" : "keep-alive");
+    return fits &&
+           lws_finalize_write_http_header(head.wsi, buffer + LWS_PRE, &head.next, head.end) == 0;
+}
+
+bool sender_write_continue(struct lws *wsi)
+{
+    static const char line[] = "HTTP/1.1 100 Continue\r\n\r\n";
+    unsigned char buffer[LWS_PRE + sizeof line];
+    memcpy(buffer + LWS_PRE, line, sizeof line);
+    return lws_write(wsi, buffer + LWS_PRE, sizeof line - 1, LWS_WRITE_HTTP_HEADERS) >= 0;
+}
+
+bool sender_write_chunk(struct sender *sender)
+{
+    if (sender->left_bytes == 0)
+        return true;
+    unsigned char buffer[LWS_PRE + SENDER_CHUNK_BYTES];
+    size_t length = MIN(sender->left_bytes, SENDER_CHUNK_BYTES);
+    uint64_t offset = sender->response->body_bytes - sender->left_bytes;
+    if (!response_read_body(sender->response, offset, buffer + LWS_PRE, length))
+        return false;
+    sender->left_bytes -= length;
+    return lws_write(sender->wsi, buffer + LWS_PRE, length,
+                     sender->left_bytes == 0 ? LWS_WRITE_HTTP_FINAL : LWS_WRITE_HTTP) >= 0;
+}
+
+void sender_write_refusal(int fd, const struct response *response)
+{
+    char text[RESPONSE_HEAD_MAX_BYTES] = "";
+    text_append(text, sizeof text,
+                "HTTP/1.1 %u Refused\r\ncontent-type: %s\r\ncontent-length: %" PRIu64 "\r\n",
+                response->status, response->content_type, response->body_bytes);
+    for (size_t i = 0; i < response->header_count; i++)
+        text_append(text, sizeof text, "%s %s\r\n", response->headers[i].name,
+                    response->headers[i].value);
+    text_append(text, sizeof text, "connection: close\r\n\r\n%.*s", (int)response->body_bytes,
+                response->body);
+    send(fd, text, strlen(text), MSG_NOSIGNAL);
+    shutdown(fd, SHUT_WR);
+}

@@ -1,0 +1,24 @@
+/* Writes a response to its connection, a chunk at a time. */
+#pragma once
+
+#include "net/http/response.h"
+
+#include <libwebsockets.h>
+
+/* Of each write, and of libwebsockets' own buffer. */
+#define SENDER_CHUNK_BYTES 65536
+
+struct sender {
+    struct lws *wsi;
+    const struct response *response;
+    uint64_t left_bytes; /* of the body */
+};
+
+bool sender_write_continue(struct lws *wsi);
+bool sender_write_head(const struct sender *sender, bool is_last);
+
+/* Does nothing if no bytes are left. */
+bool sender_write_chunk(struct sender *sender);
+
+/* The last words on a socket that libwebsockets does not hold, and that has sent nothing yet. */
+void sender_write_refusal(int fd, const struct response *response);

@@ -130,7 +130,8 @@ static void labels_tell_the_truth_and_keep_apart(void **state)
     unsigned seed = 1;
     struct ticks ticks;
     for (int round = 0; round < 6000; round++) {
-        struct axis axis = {.scale = round % 3, .low = random_between(&seed, 1e-3, 4e7)};
+        struct axis axis = {.scale = SCALE_LINEAR + round % 3,
+                            .low = random_between(&seed, 1e-3, 4e7)};
         axis.high = axis.low + random_between(&seed, axis.low * 1e-5, 5e7);
         struct tick_room room = upright;
         room.length_px = random_between(&seed, 120, 4000);

@@ -138,9 +138,11 @@ struct excerpt text_excerpt(const char *text)
 {
     struct excerpt excerpt;
     char bare[sizeof excerpt.text + 1];
-    const char *scheme_end = strstr(text, "://"), *at = strrchr(text, '@');
-    if (scheme_end && at && at > scheme_end) {
-        snprintf(bare, sizeof bare, "%.*s://***%s", (int)(scheme_end - text), text, at);
+    const char *colon = strchr(text, ':'), *at = strrchr(text, '@');
+    if (colon && at && at > colon) {
+        /* That colon ends a scheme, or else a user's name. */
+        int kept = (int)(colon - text) + (strncmp(colon, "://", 3) == 0 ? 3 : 1);
+        snprintf(bare, sizeof bare, "%.*s***%s", kept, text, at);
         text = bare;
     }
     size_t length = strnlen(text, sizeof excerpt.text);

@@ -97,7 +97,8 @@ def test_a_misspelt_name_in_set_adds_no_publisher(spectrad):
 
 
 @pytest.mark.parametrize("key, value", [
-    ("broker", "mqtt://ann:hunter2@node.invalid"), ("password", "hunter2"),
+    ("broker", "mqtt://ann:hunter2@node.invalid"), ("broker", "ann:hunter2@node.invalid"),
+    ("password", "hunter2"),
 ])
 def test_a_password_in_the_wrong_place_is_not_repeated(spectrad, key, value):
     for result in (spectrad.run("check", config=f"[publish.a]\n{key} = {value}"),

@@ -12,7 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import BINARY, PATIENCE_S, wait_until
+from harness import BINARY, PATIENCE_S, signals, wait_until
+from harness.faults import ALWAYS, HANG
 
 PTRACE_SEIZE, PTRACE_INTERRUPT, PTRACE_DETACH = 0x4206, 0x4207, 17
 WAIT_FOR_THREADS = 0x40000000
@@ -105,13 +106,27 @@ def hanging(daemon, thread_name):
         ptrace(PTRACE_DETACH, thread, 0, 0)
 
 
-@pytest.mark.parametrize("thread_name", ["network", "analysis"])
-def test_the_watchdog_starves_while_a_thread_hangs(spectrad, manager, thread_name):
+def test_the_watchdog_starves_while_the_network_thread_hangs(spectrad, manager):
     daemon = spectrad.serve("demo", env={**manager.env, "WATCHDOG_USEC": 200_000})
-    daemon.stream().read_frames(1)
     assert "READY" in manager.receive() and manager.receive() == SIGN_OF_LIFE
-    with hanging(daemon, thread_name):
+    with hanging(daemon, "network"):
         wait_until(lambda: manager.is_silent(1), "the signs of life to end")
+    assert manager.receive() == SIGN_OF_LIFE
+
+
+def test_the_watchdog_starves_while_the_gpu_hangs(spectrad, manager, faults):
+    daemon = spectrad.serve_pipe(
+        1000, settings={"compute.backend": "vulkan", "analysis.window_size": 256},
+        env={**faults.env, **manager.env, "WATCHDOG_USEC": 4_000_000},
+    )
+    client = daemon.stream()
+    daemon.stdin.write(signals.noise(256))
+    client.read_frames(1)
+    hang = faults.inject("vkWaitForFences", HANG, ALWAYS)
+    daemon.stdin.write(signals.noise(256))
+    wait_until(lambda: manager.is_silent(2) and daemon.get("/healthz").status == 503,
+               "the signs of life to end")
+    hang.lift()
     assert manager.receive() == SIGN_OF_LIFE
 
 

@@ -190,9 +190,20 @@ static void await_plan(struct subscriber *subscriber)
     }
 }
 
+/* Clients count answers, so each `set` gets a `format` of its own, however late. */
+static void count_formats_owed(struct subscriber *subscriber)
+{
+    bool is_set = subscriber->current.options && !subscriber->is_renewing;
+    if (is_set && !subscriber->next_format)
+        subscriber->formats_owed++;
+    else if (!is_set && subscriber->next_format && subscriber->formats_owed > 0)
+        subscriber->formats_owed--;
+}
+
 static void finish_change(struct subscriber *subscriber)
 {
     struct choice *current = &subscriber->current, *next = &subscriber->next;
+    count_formats_owed(subscriber);
     if (keeps_analysis(subscriber)) {
         sharing_detach(&subscriber->hub->sharing, &next->feed);
         next->feed = current->feed;
@@ -255,7 +266,7 @@ void change_set(struct subscriber *subscriber, const struct message *request)
     json_t *source = NULL;
     spectrad_error error;
     if (!copy_options(subscriber, &error) ||
-        !message_parse_set(request, subscriber->next.options, &source, &error) ||
+        (request && !message_parse_set(request, subscriber->next.options, &source, &error)) ||
         !choose_source(subscriber,
                        source ? json_string_value(source) : named_source(&subscriber->current),
                        &error) ||

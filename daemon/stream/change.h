@@ -9,7 +9,7 @@
 /* With the options in subscriber->next. */
 bool change_join(struct subscriber *subscriber, const char *source, spectrad_error *error);
 
-/* A bad request is answered with an `error`, and the stream goes on. */
+/* A bad request is answered with an `error`, and the stream goes on. NULL changes nothing. */
 void change_set(struct subscriber *subscriber, const struct message *request);
 
 /* Serves the same wishes afresh: after a reload, or once the source has a format. If they cannot be

@@ -54,6 +54,7 @@ struct subscriber {
     struct delivery next_delivery;
     struct message *next_format;
     uint32_t last_id;
+    uint64_t formats_owed; /* to `set`s that were taken before the rate was known */
 
     struct message_queue requests, outbox;
     struct turn turn; /* for its next request */

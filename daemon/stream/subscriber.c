@@ -59,8 +59,18 @@ static bool is_outbox_full(const struct subscriber *subscriber)
            subscriber->outbox.bytes >= CONGESTED_BYTES;
 }
 
+static bool can_give_owed_format(const struct subscriber *subscriber)
+{
+    return subscriber->formats_owed > 0 && subscriber->current.feed;
+}
+
 static void take_request(struct subscriber *subscriber)
 {
+    if (can_give_owed_format(subscriber)) {
+        subscriber->formats_owed--;
+        change_set(subscriber, NULL);
+        return;
+    }
     struct message *request = message_queue_pop(&subscriber->requests);
     if (request->is_answer) {
         subscriber_post(subscriber, request);
@@ -82,7 +92,8 @@ static void work_through_requests(struct subscriber *subscriber, int64_t now_ns)
             continue;
         }
         struct turns *turns = &subscriber->hub->turns;
-        if (subscriber->requests.count == 0 || !turns_begin(turns, &subscriber->turn))
+        bool has_work = subscriber->requests.count > 0 || can_give_owed_format(subscriber);
+        if (!has_work || !turns_begin(turns, &subscriber->turn))
             return;
         take_request(subscriber);
         turns_end(turns);

@@ -245,9 +245,16 @@ def test_set_switches_source_and_may_come_before_the_rate_is_known(spectrad, bac
 
     samples = signals.noise(2000)
     signals.write_wav(spectrad.directory / "part.wav", samples, 8000).rename(late)
-    answer = client.expect("format")
-    assert (answer["source"], answer["rate"], answer["hop"]) == ("late", 8000, 80)
-    reference.analyse(samples, 8000, window_size=256, hop=80).assert_equals(client.read_to_end())
+    assert client.expect("format")["hop"] == 80
+    frames = []
+    while client.state != "ended" or client.format["id"] < 3:
+        if isinstance(message := client.expect("frames", "source", "format"), Frames):
+            frames.append(message.values)
+    reference.analyse(samples, 8000, window_size=256, hop=80).assert_equals(np.concatenate(frames))
+    client.set(hop=40)
+    formats = [(each["id"], each["source"], each["rate"], each["hop"])
+               for each in client.texts if each["type"] == "format"]
+    assert formats[1:] == [(2, "late", 8000, 80), (3, "late", 8000, 80), (4, "late", 8000, 40)]
     expect_refusal(doomed, "select", 1008)
 
 

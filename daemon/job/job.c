@@ -63,11 +63,16 @@ static bool fail_option(const struct job *job, const char *name, spectrad_error 
     if (job->operation->operand && text_same_word(name, job_part_names[job->operation->operand]))
         return fail(error, SPECTRAD_ERROR_INVALID,
                     "%s must be a file: a part of the form, or %s=@FILE offline", name, name);
+    if (job->kind->takes_source && option_find(&source_choice_table, name))
+        return fail(error, SPECTRAD_ERROR_INVALID,
+                    "source does not go with a file; for a source's past, use GET");
 
-    const struct option_table *tables[COUNT_OF(job->tables) + 1];
+    const struct option_table *tables[COUNT_OF(job->tables) + 2];
     size_t count = 0;
     for (; count < job->table_count; count++)
         tables[count] = job->tables[count];
+    if (job->kind->takes_source)
+        tables[count++] = &source_choice_table;
     if (job->analysis)
         tables[count++] = &analysis_table;
     return option_fail_unknown(tables, count, "option", name, error);
@@ -77,7 +82,9 @@ static bool fail_option(const struct job *job, const char *name, spectrad_error 
 static bool take_option(struct job *job, const struct job_option *option, spectrad_error *error)
 {
     const struct option_row *row = find_row(job->tables, job->table_count, option->name);
-    if (!row && job->analysis && option_find(&analysis_table, option->name))
+    bool is_of_analysis =
+        option_find(&analysis_table, option->name) || text_same_word(option->name, "correction");
+    if (!row && job->analysis && is_of_analysis)
         return analysis_options_set(job->analysis, option->name, option->value, error);
     if (!row)
         return fail_option(job, option->name, error);

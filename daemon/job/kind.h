@@ -23,6 +23,7 @@ struct job_kind {
     const struct option_table *common; /* options of every operation; may be NULL */
     size_t options_size;
     bool takes_analysis; /* the options of an analysis too, wherever no table has the name */
+    bool takes_source;   /* in place of a file; the caller takes that option out */
 
     /* Whether the options, each valid by itself, agree with each other. */
     bool (*check)(const struct job *job, spectrad_error *error);

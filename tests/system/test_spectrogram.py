@@ -152,9 +152,13 @@ def test_figure_has_the_size_asked_for_and_counts_every_frame(daemon):
     assert decode(ask(daemon, width=640, height=480).body).shape[:2] == (480, 640)
 
 
+def test_the_options_of_streams_change_nothing(daemon):
+    plain = values_of(daemon, unit="amplitude")
+    assert np.array_equal(values_of(daemon, unit="amplitude", encoding="u8", backlog="1s"), plain)
+
+
 @pytest.mark.parametrize("status, options, words", [
-    (400, {"encoding": "u8"}, "streams only"),
-    (400, {"backlog": "1s"}, "streams only"),
+    (400, {"encoding": "u16"}, "encoding"),
     (400, {"unit": "complex"}, "format=npy"),
     (400, {"unit": "complex", "format": "csv"}, "format=npy"),
     (400, {"unit": "complex", "format": "npy", "width": 5}, "width"),
@@ -162,6 +166,7 @@ def test_figure_has_the_size_asked_for_and_counts_every_frame(daemon):
     (400, {"format": "jpeg"}, "png"),
     (400, {"width": 0}, "width"),
     (400, {"widht": 5}, '"width"'),
+    (400, {"correction": "mic.txt"}, "a key of the configuration"),
     (400, {"select": 3}, "select"),
     (413, {"width": 10**6, "height": 10**6}, "limits.pixels"),
     (416, {"first": 1, "to": 319}, "no whole frame"),
@@ -169,6 +174,14 @@ def test_figure_has_the_size_asked_for_and_counts_every_frame(daemon):
 ])
 def test_refusals_name_their_cause(daemon, status, options, words):
     assert words in refusal(daemon, status, **options)
+
+
+def test_source_is_offered_for_a_misspelling_and_refused_beside_a_file(daemon):
+    errors = [daemon.get(f"/v1/{route}?sorce=main").json()["error"]
+              for route in ("spectrogram", "spectrum", "audio")]
+    errors += [daemon.connect("sorce=main").expect("error")["error"]]
+    assert all('the nearest is "source"' in error for error in errors), errors
+    assert "use GET" in refusal(daemon, 400, body=b"RIFF", source="main")
 
 
 def test_a_file_with_no_whole_frame_is_a_bad_request(daemon, tmp_path):

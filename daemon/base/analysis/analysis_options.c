@@ -2,6 +2,7 @@
 
 #include "base/analysis/analysis_table.h"
 #include "base/error.h"
+#include "base/macros.h"
 #include "base/text.h"
 
 #include <stdlib.h>
@@ -56,14 +57,14 @@ const struct correction *analysis_options_correction(const struct analysis_optio
 
 static const struct option_row *find_row(const char *name, spectrad_error *error)
 {
-    const struct option_table *table = &analysis_table;
-    const struct option_row *row = option_find(table, name);
+    static const struct option_table *const known[] = {&source_choice_table, &analysis_table};
+    const struct option_row *row = option_find(&analysis_table, name);
     if (!row && text_same_word(name, "correction"))
         fail(error, SPECTRAD_ERROR_INVALID,
              "correction is not an option, but a key of the configuration, in [source.NAME] or "
              "[analysis]; on the command line, use --set analysis.correction=FILE");
     else if (!row)
-        option_fail_unknown(&table, 1, "option", name, error);
+        option_fail_unknown(known, COUNT_OF(known), "option", name, error);
     return row;
 }
 

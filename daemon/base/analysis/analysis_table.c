@@ -81,3 +81,5 @@ static const struct option_row rows[] = {
 /* clang-format on */
 
 const struct option_table analysis_table = {rows, COUNT_OF(rows)};
+
+const struct option_table source_choice_table = {&(const struct option_row){.name = "source"}, 1};

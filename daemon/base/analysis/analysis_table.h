@@ -25,5 +25,9 @@ struct analysis_values {
 };
 
 extern const struct option_table analysis_table;
+
+/* Only the name `source`, which requests give beside these, for the error that lists their options.
+ */
+extern const struct option_table source_choice_table;
 extern const char *const unit_names[], *const merge_names[], *const encoding_names[];
 extern const char *const weighting_names[];

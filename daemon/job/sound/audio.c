@@ -70,6 +70,7 @@ const struct job_kind audio_jobs = {
     .operations = &operation,
     .operation_count = 1,
     .common = &span_table,
+    .takes_source = true,
     .options_size = sizeof(struct span_options),
     .run = run_audio,
 };

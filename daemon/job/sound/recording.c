@@ -230,7 +230,7 @@ bool recording_resolve_analysis(const struct recording *recording,
                                 const struct analysis_options *asked, struct analysis_spec *spec,
                                 spectrad_error *error)
 {
-    /* A configured encoding is for streams, and must not stand in the way of a unit. */
+    /* The encoding is for streams, and must not stand in the way of a unit. */
     struct analysis_options *options = analysis_options_copy(asked, error);
     bool is_resolved =
         options && analysis_options_set(options, "encoding", "f32", error) &&

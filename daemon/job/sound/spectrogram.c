@@ -122,14 +122,8 @@ static bool run_spectrogram(const struct job *job, const struct job_run *run,
 
 static bool check_options(const struct job *job, spectrad_error *error)
 {
-    static const char *const of_streams[] = {"encoding", "backlog"};
     static const char *const of_pictures[] = {"height", "colormap", "axes"};
     const struct spectrogram_options *options = job_options(job);
-    for (size_t i = 0; i < COUNT_OF(of_streams); i++)
-        if (analysis_options_get(job_analysis(job), of_streams[i]))
-            return fail(error, SPECTRAD_ERROR_INVALID,
-                        "%s is an option of streams only; a spectrogram takes format",
-                        of_streams[i]);
     for (size_t i = 0; i < COUNT_OF(of_pictures); i++)
         if (options->format != SPECTROGRAM_PNG && job_names(job, of_pictures[i]))
             return fail(error, SPECTRAD_ERROR_INVALID, "%s is an option of format=png, not of %s",
@@ -166,6 +160,7 @@ const struct job_kind spectrogram_jobs = {
     .common = &span_table,
     .options_size = sizeof(struct spectrogram_options),
     .takes_analysis = true,
+    .takes_source = true,
     .check = check_options,
     .run = run_spectrogram,
 };

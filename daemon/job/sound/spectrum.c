@@ -271,6 +271,7 @@ const struct job_kind spectrum_jobs = {
     .common = &span_table,
     .options_size = sizeof(struct spectrum_options),
     .takes_analysis = true,
+    .takes_source = true,
     .run = run_spectrum,
 };
 

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from harness import PATIENCE_S, wait_until
+from harness.faults import SystemFaults
 from harness.jobs import decode, npy
 from harness.wire import Wire, head
 
@@ -84,15 +85,16 @@ def test_a_hang_up_cancels_a_running_job_and_those_that_wait(spectrad):
 
 
 def test_a_job_may_outlast_the_timeouts_of_libwebsockets(spectrad):
-    daemon = spectrad.serve_pipe(8000, settings={"limits.job_time": "11s"})
-    with contextlib.ExitStack() as stack:
-        wires = [stack.enter_context(Wire(daemon)) for _ in range(QUEUE_LENGTH)]
-        for wire in wires:
-            wire.post(SLOW, NOISE)
-        response = wires[-1].response()
-        if response.status != 200:  # Only a very fast machine gets through them all.
-            assert_busy(response, "limits.job_time, which is 11s")
-        assert wires[-1].ask("GET", "/healthz").status == 200
+    faults = SystemFaults.create(spectrad.directory)
+    daemon = spectrad.serve_pipe(8000, settings={"limits.job_time": "1h"}, env=faults.env)
+    with Wire(daemon) as running, Wire(daemon) as waiting:
+        start_slow_job(daemon, running)
+        waiting.post(QUICK, NOISE)
+        wait_until(lambda: daemon.metrics()("spectrad_jobs", lane="uploads", state="queued"))
+        faults.skipped_s += 600
+        daemon.status()  # Wakes the network thread, to find the time gone.
+        assert running.response().status == waiting.response().status == 200
+        assert waiting.ask("GET", "/healthz").status == 200
 
 
 @pytest.mark.sanitize

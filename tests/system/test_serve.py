@@ -49,9 +49,10 @@ def test_a_signal_ends_it_and_clients_are_told(spectrad, number):
     with Wire(daemon) as stalled, Wire(daemon) as unfinished:
         stalled.upgrade()
         unfinished.send(b"GET /hea")
+        allowed_s = daemon.time_to_exit_s(PROMISED_S)
         daemon.process.send_signal(number)
         assert client.expect("closed").code == 1001
-        assert daemon.process.wait(PROMISED_S) == 0
+        assert daemon.process.wait(allowed_s) == 0
 
 
 @pytest.mark.parametrize("delay_s", [0, 0.02, 0.1])
@@ -63,7 +64,8 @@ def test_a_signal_ends_it_during_start_up(spectrad, delay_s):
 
 
 def test_a_signal_ends_it_while_a_plan_compiles(spectrad):
-    daemon = spectrad.serve("demo", env={"MESA_SHADER_CACHE_DISABLE": "true"})
+    settings = {"compute.backend": "vulkan", "compute.cache": "none"}
+    daemon = spectrad.serve("demo", settings=settings, env={"MESA_SHADER_CACHE_DISABLE": "true"})
     daemon.connect("window_size=65537&hop=100%25")
     wait_until(lambda: daemon.status()["clients"] == 1, "the client to join")
     time.sleep(0.2)

@@ -57,6 +57,14 @@ def test_pytest_is_counted_by_case(tmp_path, body, expected):
     assert runner["run_pytest"](tmp_path, dict(os.environ), [test], options) == expected
 
 
+def test_a_choice_of_no_tests_is_a_failure(tmp_path):
+    pytest.importorskip("xdist")
+    pytest.importorskip("pytest_timeout")
+    (tmp_path / "test_empty.py").touch()
+    parts, options = [str(tmp_path / "test_empty.py")], ["-p", "no:cacheprovider"]
+    assert runner["run_parts"](tmp_path, "none", parts, options) == {"failed": 1}
+
+
 def test_validation_layers_are_loaded_when_asked_for(spectrad):
     if "VK_INSTANCE_LAYERS" not in os.environ:
         pytest.skip("the validation layers are off")

@@ -13,9 +13,10 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 ROOT = Path(__file__).resolve().parents[2]
-# Those with the longest files come first, so that the workers finish together.
-PYTEST_PARTS = {name: ROOT / "tests" / name for name in ("browser", "engine", "system")}
+# The browser's long files come before the system's, so that the workers finish together.
+PYTEST_PARTS = {name: ROOT / "tests" / name for name in ("engine", "browser", "system")}
 MAX_WORKERS = 8
+NO_TESTS_CHOSEN = 5  # pytest's exit status
 TEST_TIMEOUT_S = 300
 VALIDATION_MESSAGE = re.compile(r"Validation (Error|Warning|Performance)|VUID-|SYNC-HAZARD")
 
@@ -37,7 +38,8 @@ def checking_environment(sanitizer: str) -> dict[str, str]:
             "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1",
         },
         "thread": {
-            "TSAN_OPTIONS": f"{suppressions('thread.supp')}:second_deadlock_stack=1",
+            "TSAN_OPTIONS":
+                f"{suppressions('thread.supp')}:second_deadlock_stack=1:atexit_sleep_ms=50",
         },
     }[sanitizer]
 
@@ -101,6 +103,8 @@ def run_pytest(build: Path, environment: dict[str, str], paths: list[Path],
         "--durations=5", f"--junitxml={report}", *map(str, paths), *options,
     ]
     status = subprocess.call(command, env={**environment, "SPECTRAD": str(build / "spectrad")})
+    if status == NO_TESTS_CHOSEN:
+        return Tally()
     return with_runner_status(count_junit(report) if report.exists() else Tally(), status)
 
 
@@ -118,14 +122,21 @@ def run_parts(build: Path, sanitizer: str, parts: list[str], pytest_options: lis
     environment = {**os.environ, **checking_environment(sanitizer)}
     paths = [PYTEST_PARTS.get(part, Path(part).resolve()) for part in parts if part != "unit"]
     tally = run_unit_tests(build, environment) if "unit" in parts else Tally()
+    if not paths:
+        return tally
+    # The engine's tests go first and alone. They compute without pause, which would starve the
+    # daemons' low-priority jobs, and they leave the driver's cache full of compiled shaders.
     in_process = [path for path in paths if path.is_relative_to(PYTEST_PARTS["engine"])]
+    others = [path for path in paths if path not in in_process]
+    cases = Tally()
     if in_process and sanitizer != "none":
-        paths = [path for path in paths if path not in in_process]
-        tally += run_pytest(build, with_sanitizer_loaded(environment, sanitizer), in_process,
+        cases += run_pytest(build, with_sanitizer_loaded(environment, sanitizer), in_process,
                             ["--capture=sys", *pytest_options])
-    if paths:
-        tally += run_pytest(build, environment, paths, pytest_options)
-    return tally
+    elif in_process:
+        cases += run_pytest(build, environment, in_process, pytest_options)
+    if others:
+        cases += run_pytest(build, environment, others, pytest_options)
+    return tally + with_runner_status(cases, 0)
 
 
 def main(build: str, sanitizer: str, *arguments: str) -> int:

@@ -127,6 +127,10 @@ class Daemon:
         time.sleep(seconds)
         return (self.processor_s() - before) / seconds
 
+    def time_to_exit_s(self, promised_s):
+        """A sanitizer's search for leaks takes time of its own, which no promise covers."""
+        return PATIENCE_S if self.process.poll() is None and self.is_sanitized() else promised_s
+
     def kill(self):
         """Ends it as a crash would, with no chance to tidy up."""
         self.stop(signal.SIGKILL, expected=-signal.SIGKILL)
@@ -136,6 +140,7 @@ class Daemon:
         if self._stopped:
             return
         self._stopped = True
+        timeout = self.time_to_exit_s(timeout)
         self.process.send_signal(signal_number)
         try:
             status = self.process.wait(timeout)

@@ -93,7 +93,9 @@ def test_a_job_may_outlast_the_timeouts_of_libwebsockets(spectrad):
         wait_until(lambda: daemon.metrics()("spectrad_jobs", lane="uploads", state="queued"))
         faults.skipped_s += 600
         daemon.status()  # Wakes the network thread, to find the time gone.
-        assert running.response().status == waiting.response().status == 200
+        assert not select.select([running.socket, waiting.socket], [], [], 0)[0]
+        running.close()
+        assert waiting.response().status == 200
         assert waiting.ask("GET", "/healthz").status == 200
 
 

@@ -29,29 +29,6 @@ static const struct command commands[] = {
 
 enum { FLAG_OPERAND = 1, FLAG_SET = 256, FLAG_JSON, FLAG_VERSION };
 
-static bool take_operand(struct arguments *arguments, const char *word, spectrad_error *error)
-{
-    struct settings_origin *origin = &arguments->invocation.origin;
-    for (size_t i = 0; i < COUNT_OF(commands) && !arguments->names_command && !origin->input; i++) {
-        if (strcmp(word, commands[i].name) == 0) {
-            arguments->command = &commands[i];
-            arguments->names_command = true;
-            return true;
-        }
-    }
-    if (arguments->command->jobs) {
-        arguments->invocation.operands[arguments->invocation.operand_count++] = word;
-        return true;
-    }
-    if (origin->input || !arguments->command->takes_input)
-        return fail(error, SPECTRAD_ERROR_INVALID, "%s takes %s, so \"%s\" is one too many",
-                    arguments->command->name,
-                    arguments->command->takes_input ? "one INPUT" : "no argument",
-                    text_excerpt(word).text);
-    origin->input = word;
-    return true;
-}
-
 /* A plain word that names no file is more likely a misspelt command than an INPUT. */
 static bool check_input(const struct arguments *arguments, spectrad_error *error)
 {
@@ -68,9 +45,47 @@ static bool check_input(const struct arguments *arguments, spectrad_error *error
     struct nearest_word nearest = {.word = input};
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         nearest_word_offer(&nearest, commands[i].name);
+    if (!nearest_word_is_close(&nearest))
+        return fail(error, SPECTRAD_ERROR_NOT_FOUND, "\"%s\" is neither a command nor a file",
+                    text_excerpt(input).text);
     return fail(error, SPECTRAD_ERROR_NOT_FOUND,
                 "\"%s\" is neither a command nor a file; the nearest command is \"%s\"",
                 text_excerpt(input).text, nearest.best);
+}
+
+/* Only the commands on files take a bare KEY=VALUE. */
+static bool looks_like_setting(const char *word)
+{
+    return word[strcspn(word, "=:/")] == '=' && access(word, F_OK) != 0;
+}
+
+static bool take_operand(struct arguments *arguments, const char *word, spectrad_error *error)
+{
+    struct settings_origin *origin = &arguments->invocation.origin;
+    for (size_t i = 0; i < COUNT_OF(commands) && !arguments->names_command && !origin->input; i++) {
+        if (strcmp(word, commands[i].name) == 0) {
+            arguments->command = &commands[i];
+            arguments->names_command = true;
+            return true;
+        }
+    }
+    if (arguments->command->jobs) {
+        arguments->invocation.operands[arguments->invocation.operand_count++] = word;
+        return true;
+    }
+    if (!check_input(arguments, error))
+        return false;
+    if (looks_like_setting(word))
+        return fail(error, SPECTRAD_ERROR_INVALID,
+                    "%s does not take \"%s\"; to set a key, write --set SECTION.KEY=VALUE",
+                    arguments->command->name, text_excerpt(word).text);
+    if (origin->input || !arguments->command->takes_input)
+        return fail(error, SPECTRAD_ERROR_INVALID, "%s takes %s, so \"%s\" is one too many",
+                    arguments->command->name,
+                    arguments->command->takes_input ? "one INPUT" : "no argument",
+                    text_excerpt(word).text);
+    origin->input = word;
+    return true;
 }
 
 static bool check_job(const struct arguments *arguments, spectrad_error *error)

@@ -30,7 +30,13 @@ def test_every_command_refuses_a_bad_configuration(spectrad, command):
 
 @pytest.mark.parametrize("args, words", [
     (["chekc"], 'nearest command is "check"'),
+    (["analyse", "take.wav", "-o", "take.png"], 'nearest command is "analyze"'),
+    (["help"], "nor a file (see spectrad --help)"),
+    (["hop=4"], "write --set SECTION.KEY=VALUE"),
+    (["demo", "analysis.hop=4"], "write --set SECTION.KEY=VALUE"),
+    (["check", "hop=4"], "write --set SECTION.KEY=VALUE"),
     (["absent.wav"], "No such file"),
+    (["takes/gain=3.wav"], "No such file"),
     (["demo", "demo"], "one INPUT"),
     (["check", "demo"], "no argument"),
     (["check", "--json"], "does not take --json"),

@@ -69,9 +69,16 @@ def test_output_that_cannot_be_written_is_a_failure():
 def test_input_replaces_the_first_sources_input(spectrad):
     path = spectrad.directory.resolve() / "a: take.wav"
     signals.write_wav(path, signals.noise(8000), 8000)
-    daemon = spectrad.serve(path.name, config="[source.z]\ninput=demo\n[source.a]\ninput=demo\n")
-    inputs = [(source["name"], source["input"]) for source in daemon.status()["sources"]]
-    assert inputs == [("z", f"file:{path}"), ("a", "demo")]
+    config = "".join(f"[source.{name}]\ninput=demo\nrate=1000\nchannels=3\n" for name in "za")
+    daemon = spectrad.serve(path.name, config=config)
+    daemon.reload()
+    inputs = [(source["name"], source["input"], source["rate"], source["channels"])
+              for source in daemon.status()["sources"]]
+    assert inputs == [("z", f"file:{path}", 8000, 1), ("a", "demo", 1000, 3)]
+    assert spectrad.serve("demo", config=config).source()["rate"] == 1000
+    insisting = spectrad.run(path.name, config=config, settings={
+        "source.z.rate": 1000, "compute.backend": "cpu", "server.listen": "127.0.0.1:0"})
+    assert insisting.returncode == 2 and "its own 8000 Hz" in insisting.stderr
 
 
 def test_the_shipped_configuration_serves_with_no_sound_card(spectrad):

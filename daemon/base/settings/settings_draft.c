@@ -3,6 +3,7 @@
 #include "base/analysis/analysis_table.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/macros.h"
 #include "base/path.h"
 #include "base/settings/address_types.h"
 #include "base/settings/ini.h"
@@ -307,6 +308,17 @@ static bool check_added(const struct settings_draft *draft, enum section_id id,
     return true;
 }
 
+/* An audio file has its own rate and channels; the configured ones were for another input. */
+static void forget_configured_signal(const struct draft_section *section)
+{
+    static const char *const keys[] = {"rate", "channels"};
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        struct assignment *assignment = find_assignment(section, keys[i]);
+        if (assignment && assignment->line > 0)
+            *assignment->text = '\0';
+    }
+}
+
 static bool replace_first_input(struct reader *reader, const char *input, spectrad_error *error)
 {
     const char *kind = strcmp(input, "-") == 0 ? "pipe:" : "file:";
@@ -315,6 +327,8 @@ static bool replace_first_input(struct reader *reader, const char *input, spectr
         return fail_memory(error);
     reader->section = &reader->draft->sections[SECTION_SOURCE];
     bool is_valid = assign(reader, "input", text, error) != NULL;
+    if (text_after_prefix(text, "file:"))
+        forget_configured_signal(reader->section);
     free(text);
     return is_valid;
 }

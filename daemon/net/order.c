@@ -58,7 +58,7 @@ static bool refuse(const struct order *order, struct response *response,
 static bool choose_source(struct order *order, const char *name, spectrad_error *error)
 {
     size_t index;
-    if (!admit_source(order->service->settings, text_is_blank(name) ? NULL : name, &index, error))
+    if (!admit_source(order->service->settings, name, &index, error))
         return false;
     order->task->source = source_ref(order->service->sources[index]);
     return true;

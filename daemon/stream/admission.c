@@ -15,7 +15,7 @@ bool admit_source(const struct settings *settings, const char *name, size_t *ind
                   spectrad_error *error)
 {
     *index = 0;
-    if (!name)
+    if (text_is_blank(name))
         return true;
     const struct source_settings *source = settings_find_source(settings, name);
     if (source) {

@@ -3,7 +3,7 @@
 
 #include "audio/source.h"
 
-/* Finds a source by name; NULL is the first. */
+/* Finds a source by name; NULL or a blank is the first. */
 bool admit_source(const struct settings *settings, const char *name, size_t *index,
                   spectrad_error *error);
 

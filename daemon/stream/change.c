@@ -1,6 +1,7 @@
 #include "stream/change.h"
 
 #include "base/error.h"
+#include "base/text.h"
 #include "stream/admission.h"
 
 #include <stdlib.h>
@@ -47,7 +48,7 @@ static bool choose_source(struct subscriber *subscriber, const char *name, spect
     if (!admit_source(roster->settings, name, &next->index, error))
         return false;
     next->source = source_ref(roster->sources[next->index]);
-    next->names_source = name != NULL;
+    next->names_source = !text_is_blank(name);
     next->settings = settings_ref(roster->settings);
     return true;
 }

@@ -91,7 +91,8 @@ bool message_parse_set(const struct message *message, struct analysis_options *o
 {
     json_error_t problem;
     json_t *object =
-        json_loadb(message->text, message->length, JSON_DECODE_ANY | JSON_ALLOW_NUL, &problem);
+        json_loadb(message->text, message->length,
+                   JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &problem);
     if (!object)
         return fail(error, SPECTRAD_ERROR_INVALID,
                     "the message is not JSON (%s); send an object such as " SET_EXAMPLE,

@@ -57,6 +57,7 @@ def close_code(wire):
     ("hop=10+ms", {"hop": 80}),
     ("window_size=200&window=rect&fft_size=256", {"window_size": 200, "window": "rect"}),
     ("&hop=1&&hop=100&", {"hop": 100}),
+    ("source=live&source=&hop=", {"source": "quiet", "hop": 64}),
     ("Source=LIVE&UNIT=PSD", {"source": "live", "unit": "psd"}),
     pytest.param("floor=-90." + "0" * 30 + "&select=2&" + "ceiling=0&" * 40 + "hop=9",
                  {"floor": -90, "channels": 1, "hop": 9}, id="long"),
@@ -137,7 +138,9 @@ def test_the_longest_message_is_taken(wire):
     (frame(TEXT, set_message(hop=5) + b"\0"), "JSON"),
     (frame(TEXT, b"[" * 60_000), "JSON"),
     (frame(TEXT), "JSON"),
-], ids=["binary", "binary parts", "long", "long parts", "not UTF-8", "NUL", "deep", "empty"])
+    (frame(TEXT, set_message(hop=10**30)), "hop must be"),
+], ids=["binary", "binary parts", "long", "long parts", "not UTF-8", "NUL", "deep", "empty",
+        "huge"])
 def test_a_bad_message_gets_one_error_and_the_stream_goes_on(wire, data, named):
     wire.send(data + frame(TEXT, set_message(floor=-80)))
     assert named in wire.text("format", "error")["error"]

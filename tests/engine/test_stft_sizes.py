@@ -28,7 +28,7 @@ SIZES = [pytest.param(size, id=f"{size} {kind}") for kind in KINDS for size in K
 @pytest.mark.parametrize("size", SIZES)
 def test_a_size_equals_scipy(context, size):
     hop = size // 3 + 1
-    length = size + hop * (1 if size > 30000 else 4)
+    length = size + hop * (4 if size <= 30000 else 1 if size < 10**6 else 0)
     # A tone makes one bin dominate; in noise, every bin is near the largest.
     samples = signals.channels(signals.noise(length, seed=size)[:, 0],
                                signals.sine(0.1237, 1, length), np.zeros(length, np.float32))

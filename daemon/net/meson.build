@@ -18,6 +18,7 @@ net_lib = static_library(
   'net',
   'client.c',
   'metrics.c',
+  'netlink.c',
   'order.c',
   'routes.c',
   'server.c',

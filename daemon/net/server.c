@@ -9,6 +9,7 @@
 #include "net/client.h"
 #include "net/http/exchange.h"
 #include "net/http/websocket.h"
+#include "net/netlink.h"
 #include "net/publish/publishers.h"
 
 #include <fcntl.h>
@@ -184,8 +185,10 @@ static bool start_libwebsockets(struct server *server, spectrad_error *error)
     };
     lws_set_log_level(0, NULL); /* any client could fill the log with its complaints */
     server->context = lws_create_context(&info);
-    if (server->context)
+    if (server->context) {
+        netlink_stop_watching_routes(server->descriptors);
         server->acceptor.vhost = lws_create_vhost(server->context, &info);
+    }
     return server->acceptor.vhost ||
            fail(error, SPECTRAD_ERROR_SYSTEM,
                 "libwebsockets could not start; it may be out of memory or file descriptors");

@@ -5,6 +5,7 @@ import os
 import resource
 import shutil
 import signal
+import socket
 import time
 from pathlib import Path
 
@@ -138,3 +139,13 @@ def test_a_client_that_sends_requests_and_reads_nothing_does_not_make_it_spin(sp
     with Wire(daemon) as wire:
         wire.send(head("GET", "/") * 2000)
         wait_until(lambda: daemon.busy_share(0.5) < 0.1, "the daemon to rest", timeout=10)
+
+
+def test_it_does_not_watch_routes(spectrad):
+    """libwebsockets does from version 4.2, and drops good connections when a route changes."""
+    pid = spectrad.serve_pipe(8000).process.pid
+    sockets = {os.readlink(link) for link in Path(f"/proc/{pid}/fd").iterdir()}
+    for row in Path(f"/proc/{pid}/net/netlink").read_text().splitlines()[1:]:
+        _, protocol, _, groups, *_, inode = row.split()
+        if f"socket:[{inode}]" in sockets and int(protocol) == socket.NETLINK_ROUTE:
+            assert int(groups, 16) == 0

@@ -33,6 +33,8 @@
  */
 #define USUAL_CA_FOLDER "/etc/ssl/certs"
 
+#define CLOSED_EARLY "the connection was refused, or closed before TLS began"
+
 static const struct {
     const char *name;
     bool is_retained; /* and so acknowledged */
@@ -100,6 +102,9 @@ static bool check(const struct mqtt *mqtt, int result, spectrad_error *error)
         return true;
     if (*mqtt->complaint)
         return fail_because(error, "TLS failed: ", mqtt->complaint);
+    /* Newer versions blame TLS for a dead socket, and then have no complaint. */
+    if (result == MOSQ_ERR_TLS && !mqtt->is_up)
+        return fail_because(error, "", CLOSED_EARLY);
     if (result == MOSQ_ERR_KEEPALIVE)
         return fail_because(error, "", "the broker has stopped answering");
     if (result == MOSQ_ERR_CONN_LOST)
@@ -316,7 +321,7 @@ static bool shake_hands(struct mqtt *mqtt, int wake_fd, int wait_ms, spectrad_er
         return true;
     }
     if (events & (POLLERR | POLLHUP | POLLRDHUP))
-        return fail_because(error, "", "the connection was refused, or closed before TLS began");
+        return fail_because(error, "", CLOSED_EARLY);
     return monotonic_ns() < mqtt->handshake_deadline_ns ||
            fail(error, SPECTRAD_ERROR_TIMEOUT, "the broker did not answer within %d s",
                 HANDSHAKE_S);

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from harness import wait_until
+from harness import BINARY, wait_until
 from harness.jobs import decode, npy
 from harness.wire import Wire, head
 
@@ -199,9 +199,13 @@ def test_requests_pipelined_behind_a_job_are_answered_in_order(wire, values):
     post = head("POST", FFT, {"Content-Length": len(body)}) + body
     second = head("POST", FFT, {"Content-Length": len(SMALL_FILE)}) + SMALL_FILE
     wire.send(post + head("GET", "/healthz") + second)
-    assert_transformed(wire.response(), values)
-    assert wire.response().status == 200
-    assert_refused(wire.response(), 400, "pipelined")
+    first = wire.response()
+    assert_transformed(first, values)
+    if first.headers["Connection"] == "close":
+        assert b"libwebsockets.so.17" not in BINARY.read_bytes()  # 4.1 tells them from the body.
+    else:
+        assert wire.response().status == 200
+        assert_refused(wire.response(), 400, "pipelined")
     assert wire.rest() == b""
 
 

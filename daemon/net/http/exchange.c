@@ -47,7 +47,12 @@ static void abort_exchange(struct exchange *exchange)
     connection_abort(exchange->wsi);
 }
 
-static bool write_more(struct exchange *exchange)
+static bool has_unsent(const struct exchange *exchange)
+{
+    return exchange->sender.left_bytes > 0 || lws_partial_buffered(exchange->wsi);
+}
+
+static bool write_chunk(struct exchange *exchange)
 {
     if (!sender_write_chunk(&exchange->sender))
         return false;
@@ -55,11 +60,18 @@ static bool write_more(struct exchange *exchange)
     exchange->deadline_ns = monotonic_ns() + (lingers ? LINGER_NS : CHUNK_TIME_NS);
     exchange->repeated_ends = 0;
     connection_note_progress(exchange->wsi);
-    if (exchange->sender.left_bytes > 0 || exchange->is_last)
-        lws_callback_on_writable(exchange->wsi);
     return true;
 }
 
+static bool write_more(struct exchange *exchange)
+{
+    if (lws_partial_buffered(exchange->wsi))
+        return sender_flush(&exchange->sender);
+    return exchange->sender.left_bytes == 0 || write_chunk(exchange);
+}
+
+/* Reading stays paused until all is sent: libwebsockets 4.3 hangs up if it meets the next request
+ * during an answer. */
 static bool start_sending(struct exchange *exchange)
 {
     order_destroy(&exchange->order);
@@ -73,7 +85,7 @@ static bool start_sending(struct exchange *exchange)
         .left_bytes = exchange->is_head_request ? 0 : exchange->response.body_bytes,
     };
     return !exchange->response.failed && sender_write_head(&exchange->sender, exchange->is_last) &&
-           write_more(exchange);
+           write_chunk(exchange) && pause_reading(exchange, PAUSE_UNTIL_ROOM);
 }
 
 /* For when the whole request is here. */
@@ -98,6 +110,7 @@ static bool answer_and_hang_up(struct exchange *exchange)
     bool is_well = start_sending(exchange);
     while (is_well && exchange->sender.left_bytes > 0)
         is_well = sender_write_chunk(&exchange->sender);
+    resume_reading(exchange); /* or libwebsockets would not send the rest */
     return false;
 }
 
@@ -134,6 +147,7 @@ bool exchange_begin(struct exchange *exchange, struct exchange_list *list, struc
         .is_last = !has_known_end || !client_wants_to_keep_alive(&request),
         .is_head_request = request.method == METHOD_HEAD,
         .body_is_coming = request.body == BODY_COUNTED || request.body == BODY_CHUNKED,
+        .body_left_bytes = request.body == BODY_COUNTED ? request.body_bytes : UINT64_MAX,
     };
     lws_dll2_add_tail(&exchange->link, &list->members);
     connection_note_progress(wsi);
@@ -154,10 +168,9 @@ bool exchange_begin(struct exchange *exchange, struct exchange_list *list, struc
     return start_sending(exchange);
 }
 
-bool exchange_take_body(struct exchange *exchange, const char *data, size_t bytes)
+static void take_piece(struct exchange *exchange, const char *data, size_t bytes)
 {
-    if (!exchange->body_is_coming || exchange->phase == PHASE_CLOSING)
-        return true;
+    exchange->body_left_bytes -= bytes;
     exchange->has_foreign_timeout = true;
     exchange->unrewarded_bytes += bytes;
     int64_t now_ns = monotonic_ns();
@@ -173,7 +186,17 @@ bool exchange_take_body(struct exchange *exchange, const char *data, size_t byte
         order_destroy(&exchange->order);
         exchange->deadline_ns = now_ns + UNWANTED_BODY_WAIT_NS;
     }
-    return true;
+}
+
+bool exchange_take_body(struct exchange *exchange, const char *data, size_t bytes)
+{
+    if (!exchange->body_is_coming || exchange->phase == PHASE_CLOSING)
+        return true;
+    bool overruns = bytes > exchange->body_left_bytes;
+    take_piece(exchange, data, MIN(bytes, exchange->body_left_bytes));
+    /* libwebsockets 4.3 takes a request right behind a body for more of it, and loses count. */
+    exchange->is_last |= overruns;
+    return !overruns || exchange_end_body(exchange);
 }
 
 bool exchange_end_body(struct exchange *exchange)
@@ -190,13 +213,11 @@ bool exchange_end_body(struct exchange *exchange)
     return true;
 }
 
-bool exchange_continue(struct exchange *exchange)
+bool exchange_continue(const struct exchange *exchange)
 {
     if (exchange->phase != PHASE_SENDING)
         return true; /* libwebsockets also calls unasked, and between requests */
-    if (exchange->sender.left_bytes > 0)
-        return write_more(exchange);
-    return !exchange->is_last || exchange->body_is_coming;
+    return has_unsent(exchange) || !exchange->is_last || exchange->body_is_coming;
 }
 
 void exchange_clear(struct exchange *exchange)
@@ -218,9 +239,10 @@ void exchange_list_wake(struct exchange_list *list)
     int count = epoll_wait(list->watch_fd, events, EVENTS_PER_TURN, 0);
     for (int i = 0; i < count; i++) {
         struct exchange *exchange = events[i].data.ptr;
-        if (exchange->phase == PHASE_WORKING || events[i].events & (EPOLLERR | EPOLLHUP))
+        if (exchange->phase == PHASE_WORKING || events[i].events & (EPOLLERR | EPOLLHUP) ||
+            (exchange->phase == PHASE_SENDING && !write_more(exchange)))
             abort_exchange(exchange);
-        else
+        else if (exchange->phase == PHASE_RECEIVING)
             resume_reading(exchange);
     }
 }
@@ -269,15 +291,14 @@ static int64_t tend(struct exchange *exchange, int64_t now_ns)
         abort_exchange(exchange);
         return NEVER;
     }
-    if (exchange->phase != PHASE_SENDING || exchange->is_paused)
+    if (exchange->phase != PHASE_SENDING || !exchange->is_paused || has_unsent(exchange) ||
+        !connection_has_room(wsi))
         return exchange->deadline_ns;
-    if (!connection_has_room(wsi)) {
-        pause_reading(exchange, PAUSE_UNTIL_ROOM);
+    if (exchange->is_last) {
+        resume_reading(exchange);
+        lws_callback_on_writable(wsi);
         return exchange->deadline_ns;
     }
-    if (exchange->is_last || exchange->sender.left_bytes > 0 || lws_partial_buffered(wsi))
-        return exchange->deadline_ns;
-
     /* This cannot wait a turn, in which the next request would be taken for more of the body. */
     if (lws_http_transaction_completed(wsi) != 0)
         connection_abort(wsi);

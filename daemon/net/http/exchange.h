@@ -31,6 +31,7 @@ struct exchange {
 
     bool is_head_request;
     bool body_is_coming;
+    uint64_t body_left_bytes; /* UINT64_MAX for one in chunks */
     bool has_foreign_timeout; /* libwebsockets sets its own after each piece of a body */
     size_t unrewarded_bytes;  /* of the body, since the deadline last moved */
     unsigned repeated_ends;   /* of the body, since the last write */
@@ -45,7 +46,7 @@ bool exchange_take_body(struct exchange *exchange, const char *data, size_t byte
 bool exchange_end_body(struct exchange *exchange);
 
 /* For when the socket can take more. */
-bool exchange_continue(struct exchange *exchange);
+bool exchange_continue(const struct exchange *exchange);
 
 /* Cancels its job, if it has one. */
 void exchange_clear(struct exchange *exchange);

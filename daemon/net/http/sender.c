@@ -68,6 +68,11 @@ bool sender_write_chunk(struct sender *sender)
                      sender->left_bytes == 0 ? LWS_WRITE_HTTP_FINAL : LWS_WRITE_HTTP) >= 0;
 }
 
+bool sender_flush(const struct sender *sender)
+{
+    return lws_write(sender->wsi, NULL, 0, LWS_WRITE_HTTP) >= 0;
+}
+
 void sender_write_refusal(int fd, const struct response *response)
 {
     char text[RESPONSE_HEAD_MAX_BYTES] = "";

@@ -20,5 +20,8 @@ bool sender_write_head(const struct sender *sender, bool is_last);
 /* Does nothing if no bytes are left. */
 bool sender_write_chunk(struct sender *sender);
 
+/* Writes more of what the socket did not take. libwebsockets will not while reading is paused. */
+bool sender_flush(const struct sender *sender);
+
 /* The last words on a socket that libwebsockets does not hold, and that has sent nothing yet. */
 void sender_write_refusal(int fd, const struct response *response);

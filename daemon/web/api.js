@@ -5,6 +5,7 @@ import { askForToken, currentToken } from "./token.js";
 /** @import { Options } from "./protocol.js" */
 
 const UNAUTHORIZED = 401;
+const GATEWAY_FAILURES = [502, 504];
 
 /**
  * @param {string} route
@@ -36,9 +37,21 @@ export async function request(route, options, { body, signal } = {}) {
       signal,
     });
     if (response.ok) return response;
+    if (GATEWAY_FAILURES.includes(response.status)) {
+      throw new TypeError("the proxy cannot reach spectrad");
+    }
     if (response.status !== UNAUTHORIZED) throw new Error(await sentenceOf(response));
     await askForToken(token);
   }
+}
+
+/**
+ * Whether a request got no answer from the daemon, for which fetch throws a TypeError.
+ * @param {Error} error
+ * @returns {boolean}
+ */
+export function isOutage(error) {
+  return error instanceof TypeError;
 }
 
 /**

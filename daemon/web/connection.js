@@ -10,7 +10,7 @@ import { currentToken } from "./token.js";
  * @typedef {object} Listener
  * @property {(frames: Frames, format: Format) => void} onFrames
  * @property {(sentence: string, options?: Options) => void} onRefusal
- * @property {(format: Format, options: Options) => void} [onFormat]
+ * @property {(format: Format, options: Options, isAnswer: boolean) => void} [onFormat]
  * @property {() => void} [onChange] of the source's state, or of the connection's
  */
 
@@ -25,6 +25,7 @@ const ALWAYS = {
 };
 const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 4000;
+const LONGEST_SILENCE_MS = 15_000; // beyond the time between frames
 
 export class Connection {
   /** Whether the daemon was lost, and has not answered since. */
@@ -43,6 +44,7 @@ export class Connection {
   #wantedKey = "";
   #retryMs = FIRST_RETRY_MS;
   #retryTimer = 0;
+  #heardMs = 0;
 
   /** @param {Listener} listener */
   constructor(listener) {
@@ -55,14 +57,18 @@ export class Connection {
   }
 
   /**
-   * Costs nothing when nothing changes. Call it until the connection is settled.
+   * Costs nothing when nothing changes. Call it for as long as the stream is wanted.
    * @param {string} source
    * @param {Options} options
    */
   want(source, options) {
     if (source !== this.#source) this.#connect(source);
     this.#wantedKey = keyOf(options);
-    if (!this.#format || this.#asked || this.#answeredKey === this.#wantedKey) return;
+    if (!this.#format || this.#asked) return;
+    // A connection that died unannounced, as in a power cut, closes only once something is sent.
+    const stepMs = (1000 * this.#format.step) / this.#format.rate;
+    const isSilent = performance.now() - this.#heardMs > stepMs + LONGEST_SILENCE_MS;
+    if (this.#answeredKey === this.#wantedKey && !isSilent) return;
     this.#asked = options;
     const withdrawn = Object.fromEntries(Object.keys(this.#accepted).map((name) => [name, null]));
     this.#socket?.send(JSON.stringify({ type: "set", ...withdrawn, ...ALWAYS, ...options }));
@@ -106,15 +112,17 @@ export class Connection {
 
   /** @param {string | ArrayBuffer} data */
   #receive(data) {
+    this.#heardMs = performance.now();
     if (typeof data !== "string") {
       if (this.#format) this.#listener.onFrames(decodeMessage(data, this.#format), this.#format);
       return;
     }
     const message = JSON.parse(data);
     if (message.type === "format") {
-      this.#accepted = this.#takeAsked() ?? this.#accepted;
+      const asked = this.#takeAsked();
+      this.#accepted = asked ?? this.#accepted;
       this.#format = message;
-      this.#listener.onFormat?.(message, this.#accepted);
+      this.#listener.onFormat?.(message, this.#accepted, asked !== undefined);
     } else if (message.type === "error") {
       this.#listener.onRefusal(message.error, this.#takeAsked());
     } else if (message.type === "source") {

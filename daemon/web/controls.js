@@ -128,7 +128,8 @@ export class Controls {
     for (const control of this.#controls) {
       if (values[control.name] !== undefined) display(control, values[control.name]);
     }
-    byId("analysis", HTMLFieldSetElement).disabled = !sound.format;
+    // A file that is shorter than the window has no format until a smaller size is chosen.
+    byId("analysis", HTMLFieldSetElement).disabled = !sound.format && !file;
     setText(byId("pause", HTMLElement), isLive ? "Pause" : "Go live");
     byId("pause", HTMLElement).classList.toggle("accent", !isLive);
     byId("select", HTMLElement).setAttribute("aria-pressed", String(isSelecting));

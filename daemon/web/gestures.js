@@ -75,6 +75,7 @@ export class Gestures {
 
   /** @param {PointerEvent} event */
   #move(event) {
+    if (event.buttons === 0) this.#pointers.delete(event.pointerId); // A menu took the release.
     const point = this.#pointOf(event);
     const before = this.#pointers.get(event.pointerId);
     if (event.pointerType !== "touch") this.#point(point);

@@ -1,6 +1,6 @@
 // One of the daemon's sources: its status, its stream and its clock.
 
-import { LatestTask, request } from "./api.js";
+import { isOutage, LatestTask, request } from "./api.js";
 import { Connection } from "./connection.js";
 import { keyOf } from "./protocol.js";
 
@@ -31,12 +31,13 @@ export class LiveSource {
   #listener;
   #chosenKey = "";
   #isUnreachable = false;
-  #hasLostFrames = false;
+  /** Whether there may be sound that the stream has not brought. */
+  #hasMissedSound = false;
   #statusTask = new LatestTask();
   #statusDueMs = 0;
   #connection = new Connection({
     onFrames: (frames, format) => this.#takeFrames(frames, format),
-    onFormat: (format, options) => this.#takeFormat(format, options),
+    onFormat: (format, options, isAnswer) => this.#takeFormat(format, options, isAnswer),
     onRefusal: (sentence, options) =>
       this.#listener.onRefusal(sentence, keyOf(options) === this.#chosenKey),
     onChange: () => this.#takeChange(),
@@ -114,8 +115,7 @@ export class LiveSource {
         this.#isUnreachable = false;
       },
       (error) => {
-        // fetch throws a TypeError when there is no answer at all.
-        if (!this.#isUnreachable && !(error instanceof TypeError)) {
+        if (!this.#isUnreachable && !isOutage(error)) {
           this.#listener.onRefusal(error.message, false);
         }
         this.#isUnreachable = true;
@@ -133,13 +133,17 @@ export class LiveSource {
     const hadPast = this.hasPast;
     this.status = status;
     if (!status.history || !status.rate) return;
-    // Done here, so that a connection that keeps losing frames is not burdened further.
-    if (this.hasPast && (!hadPast || this.#hasLostFrames)) this.epoch++;
-    this.#hasLostFrames = false;
     const seconds = status.samples / status.rate;
     this.#steer(status.history.now - seconds);
     // While frames come they mark the newest moment, so that the picture has no empty edge.
     if (status.state !== "running" || this.newest === 0) this.newest = seconds;
+    // History fills in only now, when it is known how far it reaches. So a connection that keeps
+    // losing frames is not burdened further either.
+    if (this.hasPast && (!hadPast || this.#hasMissedSound)) {
+      this.newest = Math.max(this.newest, seconds);
+      this.epoch++;
+    }
+    this.#hasMissedSound = false;
   }
 
   /**
@@ -148,7 +152,7 @@ export class LiveSource {
    */
   #takeFrames(frames, format) {
     const { rate, window_size, hop, step } = format;
-    if (frames.dropped) this.#hasLostFrames = true;
+    if (frames.dropped) this.#hasMissedSound = true;
     this.#steer(frames.time - frames.sample / rate);
     this.newest = (frames.sample + frames.spectra.length * step + (window_size - hop) / 2) / rate;
     for (const listener of this.frameListeners) listener(frames, format);
@@ -157,13 +161,14 @@ export class LiveSource {
   /**
    * @param {Format} format
    * @param {Options} options
+   * @param {boolean} isAnswer
    */
-  #takeFormat(format, options) {
+  #takeFormat(format, options, isAnswer) {
     if (keyOf(options) === this.#chosenKey) {
       this.format = format;
       this.formatKey = this.#chosenKey;
-    } else if (Object.keys(options).length === 0) {
-      // A new connection: the configuration may have changed since the last.
+    } else if (!isAnswer) {
+      // A new connection or a reload: the chosen options may now come to something else.
       this.format ??= format;
       this.formatKey = "";
     }
@@ -171,7 +176,7 @@ export class LiveSource {
 
   #takeChange() {
     this.#statusDueMs = 0;
-    if (!this.#connection.isDown) this.epoch++;
+    if (!this.#connection.isDown) this.#hasMissedSound = true;
   }
 
   /** @param {number} origin */

@@ -1,5 +1,6 @@
 // Errors, and what to tell someone who wonders what the picture shows or why it stands still.
 
+import { isOutage } from "./api.js";
 import { byId, onClick, setText } from "./dom.js";
 
 /** @import { Scene } from "./scene.js" */
@@ -10,6 +11,15 @@ const notice = byId("notice", HTMLElement);
 export function showError(sentence) {
   setText(byId("error-text", HTMLElement), sentence);
   byId("error", HTMLElement).hidden = sentence === "";
+}
+
+/**
+ * A source's outage has its notice, which goes away by itself.
+ * @param {Scene} scene
+ * @param {Error} error of a request
+ */
+export function showFailure({ file }, error) {
+  if (file || !isOutage(error)) showError(error.message);
 }
 
 onClick("dismiss", () => showError(""));

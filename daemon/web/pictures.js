@@ -35,6 +35,10 @@ class Card {
         2 * naturalWidth < clientWidth && 2 * naturalHeight < clientHeight,
       );
     });
+    this.image.addEventListener("error", () => {
+      this.#display(undefined);
+      this.#say("The browser cannot show this picture.", true);
+    });
     if (!this.#operation) return;
     element.append(byId("card-actions", HTMLTemplateElement).content.cloneNode(true));
     element.addEventListener("change", () => this.#file && this.show(this.#file));

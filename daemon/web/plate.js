@@ -128,15 +128,22 @@ export class Plate {
     const [first, end] = [low, high].map((hz) =>
       Math.max(Math.round(this.frequencies.toFraction(hz) * this.height), 0),
     );
-    for (
-      let at = times.low;
-      at < times.high;
-      at += Math.min(other.columnSeconds, this.columnSeconds)
-    ) {
-      const column = other.columnAt(at);
-      if (!column) continue;
-      this.#add(at, 0, rows.lay(column).fill(SILENCE_DB, 0, first).fill(SILENCE_DB, end));
+    for (const [index, { columns }] of other.#tiles) {
+      columns.forEach((column, x) => {
+        const edge = (index * TILE_COLUMNS + x) * other.columnSeconds;
+        const from = Math.max(edge, times.low);
+        const to = Math.min(edge + other.columnSeconds, times.high);
+        if (from >= to || column[0] === UNKNOWN) return;
+        const levels = rows.lay(column).fill(SILENCE_DB, 0, first).fill(SILENCE_DB, end);
+        this.#add(from, to - from, levels);
+      });
     }
+  }
+
+  /** Safari limits the memory of all canvases, and is slow to collect those that are dropped. */
+  release() {
+    for (const { canvas } of this.#tiles.values()) canvas.width = 0;
+    this.#tiles.clear();
   }
 
   /**

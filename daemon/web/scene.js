@@ -160,6 +160,10 @@ export class Scene {
   #leaveSound() {
     Object.assign(this.state, NO_ZOOM, NO_MOMENT, { channel: "mix" });
     this.#accepted = choicesOf(defaultState());
+    this.#dropTarget();
+  }
+
+  #dropTarget() {
     this.target = undefined;
     this.#targetKey = "";
   }
@@ -171,6 +175,7 @@ export class Scene {
   #retarget(chosen, nowMs) {
     const { sound, state, viewport } = this;
     const chosenKey = keyOf(chosen);
+    if (!sound.format) this.#dropTarget();
     if (!sound.format || sound.formatKey !== chosenKey) return;
     this.#accepted = choicesOf(state);
 
@@ -208,6 +213,9 @@ export class Scene {
    */
   #takeRefusal(sentence, isOfChoice) {
     showError(sentence);
-    if (isOfChoice) Object.assign(this.state, this.#accepted);
+    if (!isOfChoice) return;
+    // What was accepted before a reload or a restart may be the very thing that is refused now.
+    const isOutdated = keyOf(this.#accepted) === keyOf(choicesOf(this.state));
+    Object.assign(this.state, isOutdated ? choicesOf(defaultState()) : this.#accepted);
   }
 }

@@ -3,7 +3,7 @@
 import { LatestTask } from "./api.js";
 import { INK } from "./colours.js";
 import { drawFrequencyCursor } from "./cursor.js";
-import { showError } from "./notice.js";
+import { showFailure } from "./notice.js";
 import { Plate } from "./plate.js";
 import { keyOf } from "./protocol.js";
 import { bandedBins, plainBins, Rows } from "./rows.js";
@@ -113,7 +113,7 @@ export class Spectrogram {
         this.#show(next);
       },
       (error) => {
-        if (!(error instanceof TypeError)) showError(error.message); // Else the notice tells.
+        showFailure(this.#scene, error);
         keepWhatIsShown();
       },
     );
@@ -121,6 +121,7 @@ export class Spectrogram {
 
   /** @param {Exposure | undefined} exposure */
   #show(exposure) {
+    this.#shown?.plate.release();
     this.#shown = exposure;
     if (exposure) this.#next = undefined;
     this.#swaps++;

@@ -3,7 +3,7 @@
 
 import { LatestTask } from "./api.js";
 import { Connection } from "./connection.js";
-import { showError } from "./notice.js";
+import { showError, showFailure } from "./notice.js";
 import { keyOf } from "./protocol.js";
 import { fetchFrames, fetchSpectrum, framesWithin } from "./sound.js";
 
@@ -185,8 +185,8 @@ export class Traces {
     this.#task.run(
       (signal) => fetchSpectrum(source, options, signal),
       ({ peaks }) => this.#change({ peaks: peaks[0] }),
-      () => this.#change({ peaks: [] }),
-    ); // The next try is a moment away.
+      () => this.#change({ peaks: [] }), // The next try is a moment away.
+    );
   }
 
   /** @param {Target} target */
@@ -216,7 +216,7 @@ export class Traces {
           held: loudest && { format, levels: loudest.spectra[0] },
           peaks: format.peaks[0],
         }),
-      (error) => showError(error.message),
+      (error) => showFailure(this.#scene, error),
     );
   }
 }

@@ -112,6 +112,18 @@ def test_behaving(spectrad, browse):
     browse("behaving.js", daemon, token)
 
 
+def test_reloading(spectrad, browse):
+    signals.write_wav(spectrad.directory / "mono.wav", signals.noise(8000), 8000)
+    signals.write_wav(spectrad.directory / "stereo.wav", signals.noise(32000, channels=2), 32000)
+    daemon = spectrad.serve(config="""
+        [analysis]
+        window_size = 256
+        [source.main]
+        input = file:mono.wav
+    """)
+    browse("reloading.js", daemon, str(daemon.process.pid), daemon.config_path)
+
+
 def test_pictures(spectrad, browse):
     folder, name = spectrad.directory, "it's <b> $a.png"
     picture = np.random.default_rng(6).integers(0, 256, (48, 64), dtype=np.uint8)

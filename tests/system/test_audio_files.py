@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from harness import signals, sound_files, wait_until
+from harness.http_client import assert_refused
 
 RATE, BLOCK = 48000, 64
 LENGTH = 1500 * BLOCK
@@ -48,12 +49,6 @@ def assert_same(found, right):
     assert np.abs(found - right).max() < 1e-6
 
 
-def assert_refused(daemon, file, status, words):
-    response = post(daemon, file)
-    assert response.status == status, response.body[:200]
-    assert words in response.json()["error"]
-
-
 @pytest.fixture
 def make(tmp_path):
     def make(container, *encoding, samples=SOUND):
@@ -75,7 +70,7 @@ def test_lossless_files_are_exact(daemon, make, kind):
 
 @pytest.mark.parametrize("kind", OGG, ids="-".join)
 def test_ogg_files_are_as_libsndfile_decodes_them(daemon, make, tmp_path, kind):
-    assert_same(decode(daemon, make(*kind)), sound_files.read(tmp_path / "f"))
+    assert_same(decode(daemon, make(*kind)), sound_files.read(tmp_path / "f")[0])
 
 
 @pytest.mark.sanitize
@@ -131,7 +126,7 @@ def test_joined_mp3_files_and_pieces_of_a_broadcast_are_read(daemon, make):
 
 def test_an_mp3_that_changes_its_rate_is_refused(daemon, make):
     file = make("mp3", "-V2", "-t") + make("mp3", "-V2", "-t", "--resample", "32")
-    assert_refused(daemon, file, 400, "change their rate")
+    assert_refused(post(daemon, file), 400, "change their rate")
 
 
 @pytest.mark.parametrize("size", [0, 0xFFFFFFFF, 0x7FFFF000])
@@ -161,7 +156,7 @@ KINDS = [("wav", "s16"), ("rf64", "s16"), ("aiff", "s16"), ("flac", "s16"), *OGG
 @pytest.mark.parametrize("kind", KINDS, ids="-".join)
 def test_a_truncated_file_is_refused(daemon, make, kind):
     file = make(*kind)
-    assert_refused(daemon, file[:len(file) * 2 // 3], 400, "truncated")
+    assert_refused(post(daemon, file[:len(file) * 2 // 3]), 400, "truncated")
     assert post(daemon, file[:30]).status in (400, 415)
 
 
@@ -169,7 +164,7 @@ def test_a_truncated_file_is_refused(daemon, make, kind):
 def test_a_hole_is_refused(daemon, make, kind):
     file = make(*kind)
     middle = len(file) // 2
-    assert_refused(daemon, file[:middle] + bytes(2000) + file[middle + 2000:], 400, "damaged")
+    assert_refused(post(daemon, file[:middle] + bytes(2000) + file[middle + 2000:]), 400, "damaged")
 
 
 @pytest.mark.parametrize("file", [
@@ -177,8 +172,8 @@ def test_a_hole_is_refused(daemon, make, kind):
     "not a sound\n".encode("utf-16") * 999, np.random.default_rng(0).bytes(300000),
 ], ids=["m4a", "webm", "aac", "text", "random"])
 def test_an_unknown_kind_points_to_ffmpeg(daemon, file):
-    assert_refused(daemon, file, 415, "M4A, WebM and others with: ffmpeg")
+    assert_refused(post(daemon, file), 415, "M4A, WebM and others with: ffmpeg")
 
 
 def test_a_chain_of_ogg_streams_is_not_cut_in_silence(daemon, make):
-    assert_refused(daemon, make(*OGG[0]) + make(*OGG[0]), 415, "chain")
+    assert_refused(post(daemon, make(*OGG[0]) + make(*OGG[0])), 415, "chain")

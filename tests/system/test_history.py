@@ -14,6 +14,7 @@ import pytest
 from scipy.io import wavfile
 
 from harness import reference, signals, sound_server, wait_until
+from harness.http_client import assert_refused
 from harness.jobs import npy
 from harness.wire import Wire, head
 
@@ -23,12 +24,6 @@ MIB = 1 << 20
 RATE = 1000
 SOUND = signals.noise(100 * RATE, channels=2)
 NOW, OLDEST = len(SOUND), len(SOUND) - 60 * RATE
-
-
-def feed(daemon, samples):
-    end = daemon.source()["samples"] + len(samples)
-    daemon.stdin.write(samples)
-    wait_until(lambda: daemon.source()["samples"] == end, "the samples to arrive")
 
 
 def ask(daemon, options=None, route="audio"):
@@ -51,11 +46,6 @@ def assert_span(response, first, end):
     assert np.array_equal(samples, SOUND[first:end])
 
 
-def assert_refused(response, status, *causes):
-    assert response.status == status, response.body[:300]
-    assert all(cause in response.json()["error"] for cause in causes), response.text
-
-
 def clock(unix_time, hours_ahead=0.0):
     zone = timezone(timedelta(hours=hours_ahead))
     return datetime.fromtimestamp(unix_time, zone).isoformat(timespec="microseconds")
@@ -65,7 +55,7 @@ def clock(unix_time, hours_ahead=0.0):
 def daemon(module_spectrad):
     settings = {"source.main.history": "1min", "server.origins": "https://lab.example"}
     daemon = module_spectrad.serve_pipe(RATE, channels=2, settings=settings)
-    feed(daemon, SOUND)
+    daemon.feed(SOUND)
     return daemon
 
 
@@ -135,7 +125,7 @@ def test_the_route_keeps_the_manners_of_the_others(daemon):
 def test_integers_become_floats_exactly(spectrad, sample_format, channels):
     daemon = spectrad.serve_pipe(44100, channels, sample_format)
     sound = signals.quantize(signals.noise(400_001, channels, deviation=0.5), sample_format)
-    feed(daemon, sound)
+    daemon.feed(sound)
     response = ask(daemon)
     assert np.array_equal(unpack(response)[1], sound.astype(np.float32))
     assert wavfile.read(io.BytesIO(response.body))[0] == 44100
@@ -168,7 +158,7 @@ def test_only_the_default_is_shortened_even_after_check_has_printed_it(spectrad,
         pytest.skip("needs 2 GiB of memory")
     daemon = spectrad.serve(config=spectrad.run("check", config=config + history).stdout)
     daemon.stdin.sample_format = "s16"
-    feed(daemon, np.zeros((100, 32)))
+    daemon.feed(np.zeros((100, 32)))
     assert daemon.source()["history"]["seconds"] == pytest.approx(seconds)
     assert daemon.is_sanitized() or daemon.resident_bytes() < 100 * MIB
 
@@ -185,7 +175,7 @@ def test_memory_is_taken_as_it_fills_and_then_stays_flat(spectrad):
     piece = signals.noise(8 * MIB)
     before, grown = daemon.resident_bytes(), []
     for _ in range(7):
-        feed(daemon, piece)
+        daemon.feed(piece)
         grown.append((daemon.resident_bytes() - before) / MIB)
     if not daemon.is_sanitized():
         assert grown == pytest.approx([32, 64, 96, 113, 113, 113, 113], abs=4)
@@ -199,7 +189,7 @@ def test_a_racing_pipe_never_gives_overwritten_samples(spectrad):
     period = 3_000_017  # Each sample holds its own number, modulo this prime.
     ramp = np.arange(period, dtype=np.float32)
     daemon = spectrad.serve_pipe(100_000, settings={"source.main.history": "30s"})
-    feed(daemon, ramp)
+    daemon.feed(ramp)
     for _ in range(30):
         daemon.stdin.write(ramp)
     while True:
@@ -230,7 +220,7 @@ def test_the_oldest_sample_can_be_read_while_a_live_source_writes_on(spectrad):
 @pytest.mark.parametrize("route", ["audio", "spectrogram", "spectrum"])
 def test_a_public_server_keeps_the_sound_to_itself(spectrad, route):
     daemon = spectrad.serve_pipe(RATE, settings={"server.public": "true"})
-    feed(daemon, SOUND[:, 0])
+    daemon.feed(SOUND[:, 0])
     if route == "audio":
         assert_refused(ask(daemon), 403, "public")
         return

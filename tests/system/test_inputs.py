@@ -171,7 +171,7 @@ def test_lossy_files_play_as_they_decode(spectrad):
     files = write_each(spectrad.directory, LOSSY, signals.sine(1500, 48000, 9600, 0.5), 48000)
     daemon = spectrad.serve(config=sources(**files))
     for name, path in files.items():
-        decoded = sound_files.read(path)
+        decoded = sound_files.read(path)[0]
         assert reference.analyse(decoded, 48000, **OPTIONS).values[30].argmax() == 8
         assert_loops(daemon, name, decoded, 48000, count=100)
 
@@ -196,7 +196,7 @@ def test_unusual_wav_files_play_exactly_or_are_refused(spectrad, corpus):
     daemon = spectrad.serve(config=sources(**files))
     for name, path in files.items():
         if "ulaw" in path.name:  # SciPy does not read it.
-            assert_loops(daemon, name, sound_files.read(path), 8000)
+            assert_loops(daemon, name, sound_files.read(path)[0], 8000)
         else:  # Nor does every SciPy read RF64, but each has a twin.
             rate, samples = read_with_scipy(path.with_name(path.name.replace("-rf64", "")))
             assert_loops(daemon, name, samples, rate)

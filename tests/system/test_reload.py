@@ -24,12 +24,6 @@ def pipe(feeder, name, rate=RATE):
             "sample_format = f32\n")
 
 
-def feed(daemon, samples, feeder=None, name=None):
-    end = daemon.source(name)["samples"] + len(samples)
-    (feeder or daemon.stdin).write(samples)
-    wait_until(lambda: daemon.source(name)["samples"] == end, "the samples to arrive")
-
-
 def names(daemon):
     return [source["name"] for source in daemon.status()["sources"]]
 
@@ -90,7 +84,7 @@ def test_clients_follow_in_what_they_did_not_name_and_lose_no_sample(spectrad):
     following, half, fixed = (
         daemon.stream(backlog="1h", **options)
         for options in ({}, {"hop": 128}, {"hop": 128, "window": "hann"}))
-    feed(daemon, SOUND[:30001])
+    daemon.feed(SOUND[:30001])
     daemon.reload(PIPE + "window_size = 256\nhop = 100\nwindow = blackman")
     daemon.stdin.write(SOUND[30001:])
     daemon.stdin.close()
@@ -120,7 +114,7 @@ def test_a_format_comes_just_when_something_changes(spectrad):
 @pytest.mark.sanitize
 def test_sources_are_added_reordered_and_removed(spectrad):
     daemon = spectrad.serve(config=PIPE)
-    feed(daemon, SOUND)
+    daemon.feed(SOUND)
     of_first, of_main = daemon.stream(), daemon.stream(source="MAIN")
 
     assert "source demo is added" in daemon.reload(DEMO + PIPE)
@@ -146,10 +140,10 @@ def test_a_changed_input_starts_again_and_keeps_its_clients(spectrad, kind):
     daemon = spectrad.serve(config=config)
     feeder = daemon.stdin if kind == "stdin" else fifo
     client = daemon.stream(source="main", backlog="1h")
-    feed(daemon, SOUND[:9000], feeder)
+    daemon.feed(SOUND[:9000], feeder)
 
     assert "source main starts again" in daemon.reload(config.replace(f"= {RATE}", "= 16000"))
-    feed(daemon, SOUND, feeder)
+    daemon.feed(SOUND, feeder)
     assert client.expect("format")["rate"] == 16000
     expected = reference.analyse(SOUND, 16000)
     expected.assert_equals(client.read_frames(len(expected)))
@@ -188,7 +182,7 @@ def test_a_command_is_kept_replaced_and_ended(spectrad):
 @pytest.mark.sanitize
 def test_jobs_on_a_source_finish_although_it_is_removed(spectrad):
     daemon = spectrad.serve(config=PIPE)
-    feed(daemon, SOUND)
+    daemon.feed(SOUND)
     path = "/v1/spectrogram?source=main&format=npy&width=10"
     expected = daemon.get(path).body
 
@@ -213,7 +207,7 @@ def test_the_history_changes_its_length_and_keeps_its_sound(spectrad):
     sound = signals.noise(60 * rate)
     config = PIPE.replace(f"= {RATE}", f"= {rate}")
     daemon = spectrad.serve(config=config + "history = 1s")
-    feed(daemon, sound[:5 * rate])
+    daemon.feed(sound[:5 * rate])
 
     daemon.stdin.write(sound[5 * rate:].tobytes()[:2])  # The change falls inside a sample.
     daemon.reload(config + "history = 1min")
@@ -223,7 +217,7 @@ def test_the_history_changes_its_length_and_keeps_its_sound(spectrad):
     assert_keeps(daemon, sound, 4 * rate)
 
     daemon.reload(config + "history = 2s")
-    feed(daemon, sound[:rate])
+    daemon.feed(sound[:rate])
     assert_keeps(daemon, np.concatenate([sound, sound[:rate]]), 59 * rate)
 
 
@@ -248,7 +242,7 @@ def test_a_correction_is_read_again(spectrad):
         daemon.reload(PIPE + f"hop = 2048\ncorrection = {path}")
         if is_change:
             client.expect("format")
-        feed(daemon, block)
+        daemon.feed(block)
         frames = client.read_frames(1)
         assert frames.id == format_id + is_change
         assert frames.values[0] == pytest.approx(plain - gain, abs=0.01)
@@ -301,7 +295,7 @@ def test_a_bad_file_is_logged_and_changes_nothing(spectrad):
     tone = "[source.tone]\ninput = file:tone.wav\n"
     daemon = spectrad.serve(config=PIPE + tone)
     client = daemon.stream()
-    feed(daemon, SOUND)
+    daemon.feed(SOUND)
     changes = PIPE + "hop = 100\nhistory = 1s\n" + DEMO
     for lines, cause in [
         ("windw = hann", 'conf:12: unknown key "windw"'),

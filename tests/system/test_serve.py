@@ -1,7 +1,6 @@
 """The life of the daemon: signals, and a shortage of file descriptors."""
 
 import contextlib
-import os
 import resource
 import shutil
 import signal
@@ -121,7 +120,7 @@ def test_clients_beyond_the_open_files_are_told_and_requests_still_get_through(s
 def test_running_out_of_descriptors_neither_spins_nor_floods_the_log(spectrad, shortage):
     daemon = launch_with_descriptors(spectrad, 128, 128)
     if shortage == "sudden":
-        in_use = len(os.listdir(f"/proc/{daemon.process.pid}/fd"))
+        in_use = daemon.descriptor_count()
         resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, (in_use + 10, 128))
     with contextlib.ExitStack() as stack:
         *crowd, last = [stack.enter_context(Wire(daemon)) for _ in range(150)]

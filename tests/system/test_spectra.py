@@ -4,15 +4,13 @@ One daemon serves every test, so that each size is planned once. Each test has i
 """
 
 import contextlib
-import ctypes
-import ctypes.util
 import itertools
 
 import numpy as np
 import pytest
 import scipy.signal
 
-from harness import Sandbox, reference, signals
+from harness import Sandbox, reference, signals, sound_files
 
 RATE = 48000
 WINDOWS = [
@@ -254,29 +252,10 @@ def test_very_quiet_and_overdriven_signals(analyser, amplitude):
 
 # ---- Real recordings ------------------------------------------------------------------------
 
-class SoundInfo(ctypes.Structure):
-    _fields_ = [("frames", ctypes.c_int64), ("rate", ctypes.c_int), ("channels", ctypes.c_int),
-                ("unused", ctypes.c_int * 3)]
-
-
-def decode(path):
-    """Returns (samples, rate). SciPy reads no Ogg; libsndfile is wherever the daemon runs."""
-    library = ctypes.CDLL(ctypes.util.find_library("sndfile") or "libsndfile.so.1")
-    library.sf_open.restype = ctypes.c_void_p
-    info = SoundInfo()
-    handle = ctypes.c_void_p(library.sf_open(bytes(path), 0x10, ctypes.byref(info)))
-    assert handle, f"cannot read {path}"
-    samples = np.zeros((info.frames, info.channels), np.float32)
-    count = library.sf_readf_float(
-        handle, ctypes.c_void_p(samples.ctypes.data), ctypes.c_int64(info.frames))
-    library.sf_close(handle)
-    return samples[:count], info.rate
-
-
 def test_recordings_from_a_pipe_and_from_their_files(spectrad, backend, corpus):
     paths = sorted((corpus / "recordings").glob("*.ogg"))
     assert paths
-    recordings = [decode(path) for path in paths]
+    recordings = [sound_files.read(path) for path in paths]
     kinds = {(rate, samples.shape[1], "f32"): len(paths) for samples, rate in recordings}
     files = "".join(f'[source.file{index}]\ninput = "file:{path}"\n'
                     for index, path in enumerate(paths))

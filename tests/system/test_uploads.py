@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 
 from harness import BINARY, wait_until
+from harness.http_client import assert_refused
 from harness.jobs import decode, npy
 from harness.wire import Wire, head
 
@@ -48,12 +49,6 @@ def wire(daemon):
 def assert_transformed(response, values):
     assert response.status == 200, response.text
     np.testing.assert_allclose(decode(response.body), np.fft.fft(values), atol=1e-4)
-
-
-def assert_refused(response, status, cause):
-    assert response.status == status, response.body[:200]
-    assert cause in response.json()["error"]
-    assert ("Retry-After" in response.headers) == (status == 503)
 
 
 def assert_serves(daemon):

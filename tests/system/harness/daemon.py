@@ -91,6 +91,12 @@ class Daemon:
         """A source's entry in the status; by default the first."""
         return next(each for each in self.status()["sources"] if name in (None, each["name"]))
 
+    def feed(self, samples, feeder=None, name=None):
+        """Writes to standard input or the feeder, and waits until the source has the samples."""
+        end = self.source(name)["samples"] + len(samples)
+        (feeder or self.stdin).write(samples)
+        wait_until(lambda: self.source(name)["samples"] == end, "the samples to arrive")
+
     def connect(self, query="", headers=None):
         """Opens a stream with the query exactly as given, and reads nothing from it yet."""
         url = f"{self.url}/v1/stream{'?' if query else ''}{query}"

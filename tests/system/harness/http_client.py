@@ -22,6 +22,12 @@ class Response:
         return json.loads(self.text)
 
 
+def assert_refused(response, status, *causes):
+    assert response.status == status, response.body[:300]
+    assert all(cause in response.json()["error"] for cause in causes), response.text
+    assert ("Retry-After" in response.headers) == (status == 503), response.headers
+
+
 def request(host, port, method, path, headers=None, body=None, tls=None):
     """A `Host` among the headers replaces the usual one."""
     if tls:

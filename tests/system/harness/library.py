@@ -204,12 +204,6 @@ class Stft(Handle):
         super().__init__(context, context.handle, c.byref(self.params))
         self.info = ask("stft_describe", c.POINTER(StftInfo), self.handle).contents
 
-    def prepare(self, frames):
-        call("stft_prepare", self.handle, u64(frames))
-
-    def is_prepared(self, frames):
-        return ask("stft_is_prepared", c.c_bool, self.handle, u64(frames))
-
     def decode(self, data):
         """Output bytes as values, shaped (frames, channels, bins)."""
         value_bytes = self.info.frame_bytes // (self.info.channels * self.info.bins)

@@ -30,7 +30,7 @@ def load_library():
 
 
 def read(path):
-    """For encodings that SciPy does not know."""
+    """Returns (samples, rate), also for encodings that SciPy does not know."""
     library, info = load_library(), Info()
     file = ctypes.c_void_p(library.sf_open(bytes(path), READ, ctypes.byref(info)))
     assert file, f"libsndfile does not read {path}"
@@ -38,7 +38,7 @@ def read(path):
     pointer = data.ctypes.data_as(ctypes.c_void_p)
     count = library.sf_readf_float(file, pointer, ctypes.c_int64(len(data)))
     library.sf_close(file)
-    return data[:count]
+    return data[:count], info.rate
 
 
 def write(path, samples, rate, container, encoding):

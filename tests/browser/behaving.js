@@ -114,6 +114,10 @@ async function showsAGapAsAGap(page) {
 
 async function worksByTouch(page) {
   await follow(page, "axis=linear");
+  // The notice of the source before takes room, so the plot has its size only once that is gone.
+  await expectText(page, "#notice", /^$/);
+  await expectText(page, "#resolution", /bins/);
+  await page.waitForSelector("#spectrogram-view[aria-busy=false]");
   const { x, width } = await page.locator("#spectrogram").boundingBox();
   const { y } = await eventually(() => markOf(page, ".frequency-axis", "2 kHz"));
   await page.touchscreen.tap(x + width / 2, y);

@@ -20,6 +20,7 @@ import { USUAL_SPAN_SECONDS, Viewport } from "./viewport.js";
  * @typedef {object} Target what to ask of the daemon. It is replaced once a change has come to rest
  * @property {Sound} sound
  * @property {string} chosenKey
+ * @property {string} viewKey stays the same if only the past is to be filled in again
  * @property {Detail | undefined} detail
  * @property {Options} options the chosen ones, with the detail
  * @property {Format} format what those come to
@@ -185,8 +186,8 @@ export class Scene {
     const detail = state.adapt ? detailFor(sound.format, span, usualSpan, rangeHz) : undefined;
     const format = { ...sound.format, ...detail };
     const end = this.isLive ? undefined : viewport.times.high;
-    const key = keyOf(
-      sound.epoch,
+    const viewKey = keyOf(
+      sound.run,
       chosenKey,
       frequencies,
       span,
@@ -199,12 +200,13 @@ export class Scene {
       format.weighting,
       format.offset,
     );
+    const key = keyOf(sound.epoch, viewKey);
     if (key !== this.#candidateKey) this.#candidateMs = nowMs;
     this.#candidateKey = key;
     if (key === this.#targetKey || (this.target && nowMs - this.#candidateMs < REST_MS)) return;
     this.#targetKey = key;
     const options = { ...chosen, ...detail };
-    this.target = { sound, chosenKey, detail, options, format, frequencies, span, end };
+    this.target = { sound, chosenKey, viewKey, detail, options, format, frequencies, span, end };
   }
 
   /**

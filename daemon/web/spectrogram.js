@@ -64,9 +64,13 @@ export class Spectrogram {
     if (!this.#surface.fit()) return;
     const size = keyOf(this.#surface.width, this.#surface.height);
     if (target !== this.#wanted.target || size !== this.#wanted.size) {
+      const isOtherView =
+        target?.viewKey !== this.#wanted.target?.viewKey || size !== this.#wanted.size;
+      // A refill waits for the one before: on a slow connection, none would finish otherwise.
+      if (isOtherView) this.#task.cancel();
       this.#wanted = { target, size, sinceMs: nowMs, isStarted: false };
     }
-    if (target && !this.#wanted.isStarted) {
+    if (target && !this.#wanted.isStarted && !this.#task.isRunning) {
       if (!sound.isSettled) this.#wanted.sinceMs = nowMs;
       if (nowMs - this.#wanted.sinceMs >= REST_MS) this.#expose(target);
     }
@@ -87,7 +91,6 @@ export class Spectrogram {
     const from = (end ?? this.#scene.viewport.times.high) - span;
     const frames = framesWithin(sound, { from, to: end ?? Infinity }, format);
     if (!frames) {
-      this.#task.cancel();
       keepWhatIsShown();
       return;
     }

@@ -45,17 +45,18 @@ export class Link {
   /** @param {Scene} scene */
   constructor(scene) {
     this.#scene = scene;
-    this.#read();
-    addEventListener("hashchange", () => {
+    this.#read(new URL(location.href));
+    addEventListener("hashchange", ({ newURL }) => {
       scene.closeFile();
-      this.#read();
+      this.#read(new URL(newURL)); // The address itself may have been written over since.
     });
     setInterval(() => this.#write(), WRITE_EVERY_MS);
   }
 
-  #read() {
-    const fragment = new URLSearchParams(location.hash.slice(1));
-    const token = fragment.get("token") ?? new URLSearchParams(location.search).get("token");
+  /** @param {URL} address */
+  #read({ hash, searchParams }) {
+    const fragment = new URLSearchParams(hash.slice(1));
+    const token = fragment.get("token") ?? searchParams.get("token");
     if (token) rememberToken(token);
     const values = Object.entries(defaultState()).map(([name, fallback]) => {
       const text = fragment.get(name);

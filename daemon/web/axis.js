@@ -38,7 +38,7 @@ export class Axis {
     const key = keyOf(this.#lengthPx, inputs);
     if (key === this.#key) return;
     this.#key = key;
-    this.ticks = choose(Math.max(this.#lengthPx / this.#pitchPx, 2));
+    this.ticks = choose(Math.max(this.#lengthPx / this.#pitchPx, 1));
     const labels = keepChildren(this.#element, this.ticks.length, () =>
       document.createElement("span"),
     );

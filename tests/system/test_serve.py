@@ -1,6 +1,7 @@
 """The life of the daemon: signals, and a shortage of file descriptors."""
 
 import contextlib
+import os
 import resource
 import shutil
 import signal

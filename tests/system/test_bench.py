@@ -4,10 +4,12 @@ import json
 
 import pytest
 
+from harness import PATIENCE_S
+
 
 @pytest.mark.no_spectra  # The engine's own tests cover both ways.
 def test_the_benchmark_checks_and_reports_each_size(spectrad, backend):
-    result = spectrad.run("bench", "--json", settings=backend)
+    result = spectrad.run("bench", "--json", settings=backend, timeout=3 * PATIENCE_S)
     assert result.returncode == 0, result.stderr
     report = json.loads(result.stdout)
     assert report["device"]

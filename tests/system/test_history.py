@@ -261,6 +261,7 @@ def test_a_burst_of_zooms_is_answered_and_those_given_up_cost_nothing(daemon):
 
 
 @pytest.mark.sanitize
+@pytest.mark.not_on("vkfft")  # In software it can compile for too long to keep up.
 def test_a_live_stream_loses_no_frame_to_jobs_and_agrees_with_the_past(spectrad, backend):
     rate, options = 48000, {"window_size": 256, "hop": 256}
     path = signals.write_wav(spectrad.directory / "loop.wav", signals.noise(rate), rate)

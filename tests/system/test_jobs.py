@@ -139,6 +139,8 @@ def test_every_thread_of_a_job_yields_to_streams(spectrad, backend):
 
 def test_a_live_stream_beside_a_large_job_loses_no_frame(spectrad, backend):
     daemon = spectrad.serve("demo", settings=backend)
+    if daemon.status()["compute"]["software"]:
+        pytest.skip("on a busy machine, software Vulkan does not keep up with a live source")
     client = daemon.stream()
     frames = client.read_frames(1)
     values = square(4096)

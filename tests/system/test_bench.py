@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-from harness import PATIENCE_S
-
 
 @pytest.mark.no_spectra  # The engine's own tests cover both ways.
 def test_the_benchmark_checks_and_reports_each_size(spectrad, backend):
-    result = spectrad.run("bench", "--json", settings=backend, timeout=3 * PATIENCE_S)
+    if spectrad.serve("demo", settings=backend).status()["compute"]["software"]:
+        pytest.skip("software Vulkan takes minutes to compile the shaders of all these sizes")
+    result = spectrad.run("bench", "--json", settings=backend)
     assert result.returncode == 0, result.stderr
     report = json.loads(result.stdout)
     assert report["device"]

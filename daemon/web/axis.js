@@ -1,4 +1,4 @@
-// An axis's labels. They are text, which the style sheet places by their --position.
+// An axis's labels. They are text, so they are sharp at any density.
 
 import { keepChildren, setText } from "./dom.js";
 import { keyOf } from "./protocol.js";
@@ -48,7 +48,9 @@ export class Axis {
       // A label at either end moves inwards, while its mark stays.
       const nudge = Math.max(half - position, 0) + Math.min(this.#lengthPx - position - half, 0);
       setText(labels[index], label);
-      labels[index].style.setProperty("--position", `${Math.round(position)}px`);
+      labels[index].style.translate = this.#isVertical
+        ? `0 ${-Math.round(position)}px`
+        : `${Math.round(position + nudge)}px`;
       labels[index].style.setProperty("--nudge", `${Math.round(nudge)}px`);
     });
   }

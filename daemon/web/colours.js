@@ -38,9 +38,11 @@ export const PALETTES = Object.fromEntries(
  * @param {CanvasGradient} gradient from the floor to the ceiling
  * @param {string} map
  * @param {number} [darkest] the shade that stands in for darker ones
+ * @param {number} [stops] fewer are quicker to paint
  */
-export function withColours(gradient, map, darkest = 0) {
-  for (let shade = darkest; shade < SHADES; shade++) {
+export function withColours(gradient, map, darkest = 0, stops = SHADES) {
+  for (let stop = 0; stop < stops; stop++) {
+    const shade = Math.round(darkest + ((SHADES - 1 - darkest) * stop) / (stops - 1));
     const colour = `#${MAPS[map][shade].toString(16).padStart(6, "0")}`;
     gradient.addColorStop(shade / (SHADES - 1), colour);
   }

@@ -1,7 +1,7 @@
 // The cursor: its line and harmonics on a plot, and its readings in words.
 
 import { INK } from "./colours.js";
-import { byId, setText } from "./dom.js";
+import { byId, setShown, setText } from "./dom.js";
 import { decimalsFor, formatClock, formatElapsed, formatLevel, formatNote } from "./units.js";
 
 /** @import { Scene } from "./scene.js" */
@@ -69,8 +69,8 @@ export class Readout {
       cursor,
       viewport: { times, frequencies },
     } = scene;
-    this.#readings.hidden = !cursor;
-    this.#hint.hidden = Boolean(cursor);
+    setShown(this.#readings, Boolean(cursor));
+    setShown(this.#hint, !cursor);
     if (!cursor) return;
     const hz = frequencies.toValue(cursor.frequency);
     const stepHz = frequencies.toValue(cursor.frequency + 1 / STEPS_ALONG_AXIS) - hz;

@@ -43,6 +43,15 @@ export function setText(element, text) {
 }
 
 /**
+ * Setting `hidden` to what it is already would cost a pass over the styles.
+ * @param {Element} element
+ * @param {boolean} isShown
+ */
+export function setShown(element, isShown) {
+  element.toggleAttribute("hidden", !isShown);
+}
+
+/**
  * Gives a parent so many children, reusing those that it has.
  * @param {HTMLElement} parent
  * @param {number} count

@@ -48,7 +48,7 @@ export class Excerpt {
         ? `${formatSeconds(selection.to - selection.from)} selected`
         : `${formatSeconds(scene.viewport.span)} in view`,
     );
-    this.#actions.disabled = !target || !sound.hasPast;
+    this.#actions.toggleAttribute("disabled", !target || !sound.hasPast);
   }
 
   togglePlaying() {

@@ -3,7 +3,7 @@
 import { fitRange } from "./auto_range.js";
 import { Axis } from "./axis.js";
 import { Readout } from "./cursor.js";
-import { byId, setText } from "./dom.js";
+import { byId, setShown, setText } from "./dom.js";
 import { Gestures } from "./gestures.js";
 import { Panel } from "./panel.js";
 import { Spectrogram } from "./spectrogram.js";
@@ -62,8 +62,8 @@ export class Figure {
     } = scene;
     const hasSpectrogram = state.view === "spectrogram";
     const panel = hasSpectrogram ? this.#beside : this.#upright;
-    this.#beside.element.hidden = !hasSpectrogram;
-    this.#upright.element.hidden = hasSpectrogram;
+    setShown(this.#beside.element, hasSpectrogram);
+    setShown(this.#upright.element, !hasSpectrogram);
     if (hasSpectrogram) {
       this.#spectrogram.update(nowMs);
       this.#timeAxis.show((most) => timeTicks(times, most, origin), times, origin);
@@ -116,7 +116,7 @@ export class Figure {
     const { current, held, stored } = this.#traces;
     /** @type {Record<string, unknown>} */
     const onShow = { held, stored, slice };
-    for (const { name, element } of this.#legend) element.hidden = !onShow[name];
+    for (const { name, element } of this.#legend) setShown(element, Boolean(onShow[name]));
     const parts = [
       isLive ? "Live spectrum" : `Mean of ${selection ? "the selection" : "the span in view"}`,
     ];

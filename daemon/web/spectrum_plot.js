@@ -14,6 +14,7 @@ import { Surface } from "./surface.js";
 /** @import { Trace, Traces } from "./traces.js" */
 
 const DARKEST_FILL_SHADE = 40; // Darker ones would vanish against the background.
+const FILL_STOPS = 6;
 const FILL_OPACITY = 0.85;
 const UNRESOLVED_OPACITY = 0.3;
 const OCTAVE_DECADES = 0.3;
@@ -153,7 +154,10 @@ export class SpectrumPlot {
       const gradient = this.#isUpright
         ? context.createLinearGradient(0, height, 0, 0)
         : context.createLinearGradient(0, 0, width, 0);
-      [this.#fill, this.#fillKey] = [withColours(gradient, colours, DARKEST_FILL_SHADE), key];
+      [this.#fill, this.#fillKey] = [
+        withColours(gradient, colours, DARKEST_FILL_SHADE, FILL_STOPS),
+        key,
+      ];
     }
     return this.#fill;
   }

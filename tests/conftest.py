@@ -61,8 +61,8 @@ def broker(tmp_path):
 @pytest.fixture(scope="session", params=BACKENDS)
 def backend(request):
     """Runs the test once for each back end: pass it on as `settings`."""
-    # On a busy machine, software Vulkan can compile for longer than frames wait by default.
-    return {**BACKENDS[request.param], "analysis.backlog": "1h"}
+    # On a busy machine, software Vulkan can compile for longer than frames and jobs may wait.
+    return {**BACKENDS[request.param], "analysis.backlog": "1h", "limits.job_time": "1h"}
 
 
 @pytest.fixture(scope="session")

@@ -80,7 +80,8 @@ def test_a_hang_up_cancels_a_running_job_and_those_that_wait(spectrad):
         waiting.post(SLOW, NOISE)
         waiting.send(head("GET", "/healthz"))  # Unread input must not hide the hang-up.
     post(daemon, QUICK)
-    assert daemon.processor_s() - whole_s < whole_s / 2
+    # A sanitizer slows our resampling and not zlib, so that compression is no longer most of a job.
+    assert daemon.is_sanitized() or daemon.processor_s() - whole_s < whole_s / 2
     assert daemon.metrics()("spectrad_finished_jobs_total", outcome="abandoned") == 2
 
 

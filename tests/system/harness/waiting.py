@@ -3,7 +3,7 @@
 import time
 
 # Long enough for software Vulkan to compile a plan on a busy machine under a sanitizer.
-PATIENCE_S = 90
+PATIENCE_S = 180
 
 
 def wait_until(condition, what="the condition", timeout=PATIENCE_S):

@@ -62,7 +62,7 @@ static bool start(struct bench *bench, struct signal_format format, const char *
 {
     struct source_settings settings = {
         .name = "test",
-        .input = {INPUT_PIPE, bench->path, "pipe:fifo"},
+        .input = {.kind = INPUT_PIPE, .argument = bench->path, .text = "pipe:fifo"},
         .rate_hz = format.rate_hz,
         .channels = format.channels,
         .sample_format = format.sample_format,

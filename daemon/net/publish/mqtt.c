@@ -221,10 +221,30 @@ static int give_no_passphrase(char *buffer, int size, int is_for_writing, void *
     return 0;
 }
 
+/* libmosquitto sets up its TLS globals in the first connection, with no lock, so couriers that
+ * start together would race. No call does only that: a spare client dials a socket of our own. */
+static void start_library_tls(void)
+{
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    socklen_t length = sizeof address;
+    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return;
+    struct mosquitto *client = mosquitto_new(NULL, true, NULL);
+    if (client && bind(fd, (struct sockaddr *)&address, length) == 0 && listen(fd, 1) == 0 &&
+        getsockname(fd, (struct sockaddr *)&address, &length) == 0 &&
+        mosquitto_tls_set(client, NULL, USUAL_CA_FOLDER, NULL, NULL, NULL) == MOSQ_ERR_SUCCESS)
+        mosquitto_connect_async(client, "127.0.0.1", ntohs(address.sin_port), HANDSHAKE_S);
+    mosquitto_destroy(client);
+    close(fd);
+}
+
 /* The library checks the broker's chain and its name unless it is told not to. */
 static bool set_tls(struct mqtt *mqtt, const struct publish_settings *settings,
                     spectrad_error *error)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_library_tls);
     const char *ca_path = settings->ca_path;
     return check_tls_files(settings, error) &&
            check(mqtt, mosquitto_int_option(mqtt->client, MOSQ_OPT_TLS_USE_OS_CERTS, !ca_path),

@@ -11,6 +11,7 @@ struct invocation {
     const struct settings *settings;
     bool json;             /* --json */
     const char *output;    /* -o */
+    const char *rows;      /* of the benchmark: a pattern for their names, or NULL for all */
     const char **operands; /* of a job: OP if it has several, FILE, and each KEY=VALUE */
     size_t operand_count;
 };

@@ -19,7 +19,7 @@ struct command {
     const char *name;
     enum exit_status (*run)(const struct invocation *invocation);
     const char *summary;
-    bool takes_input, takes_json;
+    bool takes_input, takes_rows, takes_json;
     bool takes_operation;
     const struct job_kind *jobs, *other_jobs; /* the kinds of job that it runs */
 };
@@ -51,7 +51,8 @@ static const struct command commands[] = {
      .takes_operation = true, .jobs = &image_jobs},
     {"array", command_array, .summary = "take the Fourier transform of an npy array",
      .takes_operation = true, .jobs = &array_jobs},
-    {"bench", command_bench, .summary = "measure the speed of this machine", .takes_json = true},
+    {"bench", command_bench, .summary = "measure the speed of this machine", .takes_rows = true,
+     .takes_json = true},
 };
 
 /* ---- Parsing ---- */
@@ -108,10 +109,16 @@ static bool take_operand(struct arguments *arguments, const char *word, spectrad
         return fail(error, SPECTRAD_ERROR_INVALID,
                     "%s does not take \"%s\"; to set a key, write --set SECTION.KEY=VALUE",
                     arguments->command->name, text_excerpt(word).text);
+    if (arguments->command->takes_rows && !arguments->invocation.rows) {
+        arguments->invocation.rows = word;
+        return true;
+    }
     if (origin->input || !arguments->command->takes_input)
         return fail(error, SPECTRAD_ERROR_INVALID, "%s takes %s, so \"%s\" is one too many",
                     arguments->command->name,
-                    arguments->command->takes_input ? "one INPUT" : "no argument",
+                    arguments->command->takes_input  ? "one INPUT"
+                    : arguments->command->takes_rows ? "one pattern of ROWS"
+                                                     : "no argument",
                     text_excerpt(word).text);
     origin->input = word;
     return true;
@@ -216,8 +223,8 @@ static void arguments_clear(struct arguments *arguments)
 static void print_usage(const struct command *command, FILE *output)
 {
     fprintf(output, command == commands ? "  spectrad [%s]" : "  spectrad %s", command->name);
-    fprintf(output, "%s%s%s%s%s\n      %s\n", command->takes_input ? " [INPUT]" : "",
-            command->takes_operation ? " OP" : "",
+    fprintf(output, "%s%s%s%s%s%s\n      %s\n", command->takes_input ? " [INPUT]" : "",
+            command->takes_rows ? " [ROWS]" : "", command->takes_operation ? " OP" : "",
             !command->jobs                ? ""
             : command->jobs->takes_source ? " FILE|FOLDER"
                                           : " FILE",
@@ -235,6 +242,10 @@ static void arguments_print_help(const struct arguments *arguments, FILE *output
         fputs("\nINPUT replaces the first source's input. It is an audio file, a folder of them,\n"
               "device:NAME, file:PATH, folder:PATH, pipe:PATH, pipe:- for standard input,\n"
               "command:ARGS, or demo.\n",
+              output);
+    if (arguments->command->takes_rows)
+        fputs("\nROWS is a regular expression. Only the rows with a match in their name are run,\n"
+              "as with 'stft/2048|pictures/fft'.\n",
               output);
     if (arguments->command->jobs) {
         fputs("\nThe extension of OUT is its format. - is standard input as FILE, and standard\n"

@@ -1,5 +1,10 @@
 cli_sources = files(
   'bench.c',
+  'bench/pictures.c',
+  'bench/session.c',
+  'bench/spectra.c',
+  'bench/spectra_check.c',
+  'bench/workloads.c',
   'check.c',
   'devices.c',
   'files.c',

@@ -1,0 +1,106 @@
+#include "cli/bench/session.h"
+
+#include "base/clock.h"
+
+#include <stdlib.h>
+
+enum { GPU_REPEATS = 9, PROCESSOR_REPEATS = 3, GPU_RUNS_PER_BATCH = 10 };
+
+/* Under Vulkan a GPU reaches its full clock only under a steady load, and may drop it in a pause.
+ */
+static const double warm_up_seconds = 0.3, cooling_seconds = 0.05;
+
+bool bench_is_on_gpu(const struct bench *bench)
+{
+    const spectrad_device_info *device = spectrad_context_device(bench->context);
+    return device->backend == SPECTRAD_BACKEND_VULKAN && !device->software;
+}
+
+bool bench_choose(struct bench *bench, const char *name)
+{
+    bool is_chosen = regexec(bench->choice, name, 0, NULL, 0) == 0;
+    bench->chosen_rows += is_chosen;
+    return is_chosen;
+}
+
+spectrad_buffer *bench_buffer(const struct bench *bench, size_t bytes, spectrad_memory memory,
+                              spectrad_error *error)
+{
+    spectrad_buffer_params params = {.size = sizeof params, .bytes = bytes, .memory = memory};
+    return spectrad_buffer_create(bench->context, &params, error);
+}
+
+void bench_fill(float *values, size_t count)
+{
+    uint64_t state = 1;
+    for (size_t i = 0; i < count; i++) {
+        state = state * 6364136223846793005U + 1442695040888963407U; /* Knuth's MMIX generator */
+        values[i] = (float)(int32_t)(state >> 32) * 0x1p-31F;
+    }
+}
+
+double bench_seconds_since(int64_t start_ns)
+{
+    return (double)(monotonic_ns() - start_ns) / NS_PER_S;
+}
+
+static int compare_seconds(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+bool bench_median(const struct bench *bench, bench_measure *measure, const void *row,
+                  double *seconds, spectrad_error *error)
+{
+    double times[GPU_REPEATS];
+    size_t count = bench_is_on_gpu(bench) ? GPU_REPEATS : PROCESSOR_REPEATS;
+    for (size_t i = 0; i < count; i++) {
+        if (!measure(row, &times[i], error))
+            return false;
+    }
+    qsort(times, count, sizeof times[0], compare_seconds);
+    *seconds = times[count / 2];
+    return true;
+}
+
+/* Several runs of a row in one batch, so that submitting them does not count. */
+struct burst {
+    spectrad_batch *batch;
+    bench_add *add;
+    const void *row;
+    unsigned runs;
+};
+
+static bool time_burst(const void *argument, double *seconds, spectrad_error *error)
+{
+    const struct burst *burst = argument;
+    for (unsigned i = 0; i < burst->runs; i++) {
+        if (!burst->add(burst->row, burst->batch, error))
+            return false;
+    }
+    int64_t start_ns = monotonic_ns();
+    if (!spectrad_batch_submit(burst->batch, error) ||
+        !spectrad_batch_collect(burst->batch, SPECTRAD_FOREVER, error))
+        return false;
+    uint64_t compute_ns = spectrad_batch_compute_ns(burst->batch);
+    *seconds =
+        (compute_ns ? (double)compute_ns / NS_PER_S : bench_seconds_since(start_ns)) / burst->runs;
+    return true;
+}
+
+bool bench_device_seconds(struct bench *bench, bench_add *add, const void *row, double *seconds,
+                          spectrad_error *error)
+{
+    bool on_gpu = bench_is_on_gpu(bench);
+    struct burst burst = {spectrad_batch_create(bench->context, error), add, row,
+                          on_gpu ? GPU_RUNS_PER_BATCH : 1};
+    bool ok = burst.batch;
+    bool is_cold = on_gpu && bench_seconds_since(bench->busy_ns) > cooling_seconds;
+    int64_t start_ns = monotonic_ns();
+    while (ok && is_cold && bench_seconds_since(start_ns) < warm_up_seconds)
+        ok = time_burst(&burst, seconds, error);
+    ok = ok && bench_median(bench, time_burst, &burst, seconds, error);
+    bench->busy_ns = monotonic_ns();
+    spectrad_batch_destroy(&burst.batch);
+    return ok;
+}

@@ -12,58 +12,14 @@
 
 /* A context is counted by reference, because a failed one is replaced at once while paused jobs
  * still have plans in it.
- * Thread-safety: the counters are atomic, and the engine allows a context many threads. */
+ * Thread-safety: the counters are atomic, the engines' lock guards `spare_slots`, and the engine
+ * allows a context many threads. */
 struct shared_context {
     spectrad_context *context;
     atomic_uint references;
     atomic_uint attempts, ended_attempts; /* totals, which tell a job whether it ran alone */
+    struct slots spare_slots;
 };
-
-/* ---- Slots ---- */
-
-/* Rounds up to one of a few sizes, so that jobs of slowly rising length seldom allocate. */
-static size_t buffer_size(size_t bytes)
-{
-    size_t size = 64 * KIB;
-    while (size < bytes && size < 16 * MIB)
-        size *= 2;
-    return MAX(size, round_up(bytes, sizeof(float)));
-}
-
-static bool reserve(spectrad_buffer **buffer, spectrad_context *context, size_t bytes,
-                    spectrad_error *error)
-{
-    if (*buffer && spectrad_buffer_bytes(*buffer) >= bytes)
-        return true;
-    spectrad_buffer_destroy(buffer);
-    spectrad_buffer_params params = {.size = sizeof params, .bytes = buffer_size(bytes)};
-    *buffer = spectrad_buffer_create(context, &params, error);
-    return *buffer != NULL;
-}
-
-struct slot *slots_take(struct slots *slots, spectrad_context *context, uint64_t turn,
-                        size_t input_bytes, size_t output_bytes, spectrad_error *error)
-{
-    if (slots->context != context)
-        slots_clear(slots);
-    slots->context = context;
-    struct slot *slot = &slots->each[turn % SLOT_COUNT];
-    if (!slot->batch)
-        slot->batch = spectrad_batch_create(context, error);
-    bool is_ready = slot->batch && reserve(&slot->input, context, input_bytes, error) &&
-                    reserve(&slot->output, context, output_bytes, error);
-    return is_ready ? slot : NULL;
-}
-
-void slots_clear(struct slots *slots)
-{
-    for (size_t i = 0; i < SLOT_COUNT; i++) {
-        spectrad_batch_destroy(&slots->each[i].batch);
-        spectrad_buffer_destroy(&slots->each[i].input);
-        spectrad_buffer_destroy(&slots->each[i].output);
-    }
-    slots->context = NULL;
-}
 
 /* ---- Shared contexts, and the spare slots ---- */
 
@@ -89,54 +45,41 @@ static struct shared_context *retain(struct shared_context *shared)
 static void release(struct shared_context **handle)
 {
     if (*handle && --(*handle)->references == 0) {
+        slots_clear(&(*handle)->spare_slots);
         spectrad_context_destroy(&(*handle)->context);
         g_free(*handle);
     }
     *handle = NULL;
 }
 
-/* Swaps the spare slots, and the reference to their context, with the caller's. */
-static void swap_spare(struct job_engines *engines, struct slots *slots,
-                       struct shared_context **shared)
+static struct slots take_spare(struct job_engines *engines, struct shared_context *shared)
 {
-    struct slots old_slots = engines->spare_slots;
-    struct shared_context *old_context = engines->spare_context;
-    engines->spare_slots = *slots;
-    engines->spare_context = *shared;
-    *slots = old_slots;
-    *shared = old_context;
-}
-
-/* Moves the spare slots into the empty `slots` if they belong to `wanted`, and else frees them. */
-static void take_spare(struct job_engines *engines, const struct shared_context *wanted,
-                       struct slots *slots)
-{
-    struct shared_context *owner = NULL;
     pthread_mutex_lock(&engines->lock);
-    swap_spare(engines, slots, &owner);
+    struct slots slots = shared->spare_slots;
+    shared->spare_slots = (struct slots){0};
     pthread_mutex_unlock(&engines->lock);
-    if (owner != wanted)
-        slots_clear(slots);
-    release(&owner);
+    return slots;
 }
 
-static void free_spare(struct job_engines *engines)
+static void free_spare(struct job_engines *engines, struct shared_context *shared)
 {
-    take_spare(engines, NULL, &(struct slots){0});
+    if (!shared)
+        return;
+    struct slots slots = take_spare(engines, shared);
+    slots_clear(&slots);
 }
 
 static void keep_as_spare(struct job_engines *engines, struct shared_context *shared,
-                          struct slots *slots)
+                          struct slots slots)
 {
-    struct shared_context *owner = NULL;
+    struct slots unwanted = slots;
     pthread_mutex_lock(&engines->lock);
-    if (slots->context && (shared == engines->vulkan || shared == engines->cpu)) {
-        owner = retain(shared);
-        swap_spare(engines, slots, &owner);
+    if (slots.context && (shared == engines->vulkan || shared == engines->cpu)) {
+        unwanted = shared->spare_slots;
+        shared->spare_slots = slots;
     }
     pthread_mutex_unlock(&engines->lock);
-    slots_clear(slots);
-    release(&owner);
+    slots_clear(&unwanted);
 }
 
 /* ---- Opening contexts. Call these with the lock held ---- */
@@ -246,13 +189,14 @@ static bool attempt(const struct job_run *run, struct engine_work *work,
 {
     unsigned ended_before = shared->ended_attempts;
     shared->attempts++;
-    struct slots slots = {0};
-    take_spare(run->engines, work->uses_slots ? shared : NULL, &slots);
+    struct slots slots = take_spare(run->engines, shared);
+    if (!work->uses_slots)
+        slots_clear(&slots);
     work->slots = &slots;
     job_expect_long_step(run); /* it begins by planning */
     bool is_done = work->attempt(work, shared->context, error);
     work->slots = NULL;
-    keep_as_spare(run->engines, shared, &slots);
+    keep_as_spare(run->engines, shared, slots);
     *was_alone = shared->attempts == ended_before + 1;
     shared->ended_attempts++;
     return is_done;
@@ -295,7 +239,7 @@ static enum verdict judge(struct job_engines *engines, struct shared_context *sh
     }
     pthread_mutex_unlock(&engines->lock);
     if (verdict == VERDICT_REBUILD)
-        free_spare(engines);
+        free_spare(engines, shared);
     return verdict;
 }
 
@@ -346,7 +290,14 @@ bool job_compute(const struct job_run *run, struct engine_work *work, spectrad_e
 
 void job_engines_maintain(struct job_engines *engines)
 {
-    free_spare(engines);
+    pthread_mutex_lock(&engines->lock);
+    struct shared_context *contexts[] = {retain(engines->vulkan), retain(engines->cpu)};
+    pthread_mutex_unlock(&engines->lock);
+    for (size_t i = 0; i < COUNT_OF(contexts); i++) {
+        free_spare(engines, contexts[i]);
+        release(&contexts[i]);
+    }
+
     int64_t now_ns = monotonic_ns();
     pthread_mutex_lock(&engines->lock);
     while (take_step(engines, now_ns))
@@ -372,7 +323,6 @@ void job_engines_init(struct job_engines *engines)
 
 void job_engines_close(struct job_engines *engines)
 {
-    free_spare(engines);
     release(&engines->vulkan);
     release(&engines->cpu);
     pthread_cond_destroy(&engines->has_opened);

@@ -6,35 +6,11 @@
 #include "base/log.h"
 #include "compute/recovery.h"
 #include "job/job.h"
+#include "job/slots.h"
 
 #include <pthread.h>
 
 struct shared_context;
-
-/* While one batch is filled, a second is copied to or from the device and a third is computed. */
-enum { SLOT_COUNT = 3 };
-
-/* A batch with its own buffers. */
-struct slot {
-    spectrad_batch *batch;
-    spectrad_buffer *input, *output;
-};
-
-/* The slots that a job uses in rotation. Their pinned memory takes tens of milliseconds to
- * allocate, so one set is kept as a spare for the next job. Start it zeroed, and clear it before
- * its context is destroyed. */
-struct slots {
-    spectrad_context *context; /* NULL while it holds nothing */
-    struct slot each[SLOT_COUNT];
-};
-
-/* The slot for the job's batch number `turn`, with buffers of at least these sizes. The batch that
- * used it last must have been collected. */
-struct slot *slots_take(struct slots *slots, spectrad_context *context, uint64_t turn,
-                        size_t input_bytes, size_t output_bytes, spectrad_error *error);
-
-/* Waits for the batches that are in flight, and frees everything. */
-void slots_clear(struct slots *slots);
 
 /* Fill the first four members, zero the rest, and call job_engines_init. Whatever those members
  * point to must outlive the struct.
@@ -50,8 +26,6 @@ struct job_engines {
     bool is_opening;
     bool prefers_cpu; /* `auto` found no GPU */
     struct shared_context *vulkan, *cpu;
-    struct slots spare_slots;
-    struct shared_context *spare_context; /* a reference to the spare slots' context, or NULL */
     struct log_throttle notices;
 };
 

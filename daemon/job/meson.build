@@ -21,6 +21,7 @@ job_sources = files(
   'overview/overview.c',
   'overview/stored_span.c',
   'run_queue.c',
+  'slots.c',
   'sound/audio.c',
   'sound/dated_gains.c',
   'sound/distortion_pass.c',

@@ -44,6 +44,7 @@ engine_sources += shader_sources
 engine_sources += files(
   'adapters.c',
   'backend.c',
+  'bands.c',
   'batch.c',
   'buffer.c',
   'checked_fft.c',

@@ -17,11 +17,8 @@ layout(constant_id = 2) const uint POINT_BITS = 10;
 // The stages' radices, as powers of two. The middle one may be 0, for none.
 layout(constant_id = 3) const uint FIRST_BITS = 4;
 layout(constant_id = 4) const uint MIDDLE_BITS = 3;
-layout(constant_id = 5) const uint LAYOUT = 0;
+layout(constant_id = 5) const bool IS_PADDED = false; // the window is shorter than the transform
 layout(constant_id = 6) const uint SHARED_POINTS = 1;
-
-// Packed: one channel of 16 or 32 bits. Padded: the window is shorter than the transform.
-const uint LAYOUT_ANY = 0, LAYOUT_PACKED = 1, LAYOUT_PADDED = 2;
 
 const uint POINTS = 1u << POINT_BITS;
 const uint ELEMENTS = 1u << FIRST_BITS;
@@ -34,11 +31,10 @@ layout(push_constant) uniform Arguments
 {
     uvec2 samples, values;
     uvec2 weights; // halved, for `untangle`
-    uvec2 sources;
     // exp(-2 pi i k / N) for k below M. Then for each stage, which begins with transforms of DONE
     // points, the twiddle of each leg and position, at M + leg * DONE + position.
     uvec2 roots;
-    uint first_byte, stride, hop_bytes;
+    uint first_byte, stride, hop_bytes, plane_bytes;
     uint channels, window_size, rows, form;
     uint pairs_are_aligned;
     float edge_gain;
@@ -90,7 +86,7 @@ void load_singly(uint start)
     [[unroll]] for (uint i = 0; i < ELEMENTS; i++)
     {
         uvec2 n = 2 * (lane + i * LANES) + uvec2(0, 1);
-        if (LAYOUT == LAYOUT_PADDED)
+        if (IS_PADDED)
             n = min(n, window_size - 1); // any sample will do, as its weight is 0
         v[reversed(i, FIRST_BITS)] =
             vec2(load_sample(start + n.x * stride), load_sample(start + n.y * stride));
@@ -99,11 +95,10 @@ void load_singly(uint start)
 
 void load_row(uint row)
 {
-    uint frame = LAYOUT == LAYOUT_PACKED ? row : row / channels;
-    uint start = first_byte + frame * hop_bytes;
-    if (LAYOUT != LAYOUT_PACKED)
-        start += Words(sources).at[row - frame * channels] * SAMPLE_BYTES;
-    if (LAYOUT != LAYOUT_PACKED || pairs_are_aligned == 0 || !load_pairs(start))
+    uint frame = channels == 1 ? row : row / channels;
+    uint start = first_byte + frame * hop_bytes + (row - frame * channels) * plane_bytes;
+    bool has_pairs = !IS_PADDED && (FORMAT == FORMAT_F32 || FORMAT == FORMAT_S16);
+    if (!has_pairs || pairs_are_aligned == 0 || !load_pairs(start))
         load_singly(start);
     [[unroll]] for (uint i = 0; i < ELEMENTS; i++) v[reversed(i, FIRST_BITS)] *=
         table_entry(weights, lane, i * LANES);

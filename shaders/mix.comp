@@ -5,6 +5,7 @@
 #include "bound_samples.glsl"
 #include "compensated.glsl"
 #include "grid.glsl"
+#include "interleaved.glsl"
 
 layout(binding = 1) writeonly buffer Mixed
 {
@@ -13,7 +14,7 @@ layout(binding = 1) writeonly buffer Mixed
 
 layout(push_constant) uniform Arguments
 {
-    uint first_byte, stride, count;
+    Interleaved from;
     uint channels;
     float second_sign; // -1 for the side channel
 };
@@ -21,9 +22,9 @@ layout(push_constant) uniform Arguments
 void main()
 {
     uint index = flat_index();
-    if (index >= count)
+    if (index >= from.count)
         return;
-    uint address = first_byte + index * stride;
+    uint address = interleaved_address(from, index);
     float share = 1.0 / float(channels);
     vec2 total = vec2(0.0);
     for (uint channel = 0; channel < channels; channel++) {

@@ -12,12 +12,11 @@ bool is_finite(uint bits)
     return (bits & 0x7FFFFFFFu) < 0x7F800000u;
 }
 
-float load_sample(uint address)
+// An integer sample, in the highest bits.
+uint load_integer(uint address)
 {
     uint word = sample_word(address >> 2);
     uint shift = (address & 3u) * 8u;
-    if (FORMAT == FORMAT_F32)
-        return uintBitsToFloat(is_finite(word) ? word : 0u);
     if (FORMAT == FORMAT_S16) {
         word = (word >> shift) << 16;
     } else if (FORMAT == FORMAT_S24) {
@@ -26,5 +25,13 @@ float load_sample(uint address)
             word |= sample_word((address >> 2) + 1u) << (32u - shift);
         word <<= 8;
     }
-    return float(int(word)) * (1.0 / 2147483648.0);
+    return word;
+}
+
+float load_sample(uint address)
+{
+    if (FORMAT != FORMAT_F32)
+        return float(int(load_integer(address))) * (1.0 / 2147483648.0);
+    uint word = sample_word(address >> 2);
+    return uintBitsToFloat(is_finite(word) ? word : 0u);
 }

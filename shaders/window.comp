@@ -14,14 +14,10 @@ layout(binding = 2) readonly restrict buffer Window
 {
     vec2 weights[];
 };
-layout(binding = 3) readonly restrict buffer Sources
-{
-    uint sources[];
-};
 
 layout(push_constant) uniform Arguments
 {
-    uint first_byte, stride, hop_bytes;
+    uint first_byte, stride, hop_bytes, plane_bytes;
     uint channels, window_size, points;
     uint first_row, rows, lanes_log2;
 };
@@ -33,7 +29,7 @@ void main()
         return;
     uint frame = (first_row + walk.row) / channels;
     uint channel = first_row + walk.row - frame * channels;
-    uint start = first_byte + frame * hop_bytes + sources[channel] * SAMPLE_BYTES;
+    uint start = first_byte + frame * hop_bytes + channel * plane_bytes;
 
     for (uint pair = walk.column; pair < points; pair += walk.step) {
         uint n = 2 * pair;

@@ -57,6 +57,7 @@ engine_sources += files(
   'plan_fourier.c',
   'plan_separable.c',
   'plan_view.c',
+  'planes.c',
   'stft.c',
   'transform_fused.c',
   'transform_reassigned.c',

@@ -5,26 +5,27 @@
 #include "engine/stft_shape.h"
 #include "engine/vulkan/bands.h"
 #include "engine/vulkan/buffer.h"
+#include "engine/vulkan/planes.h"
 #include "engine/vulkan/transform.h"
 
 #include <float.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* ---- Creating an analysis, and sizing its work to the device --------------------------------- */
 
 struct gpu_stft {
     spectrad_stft common;
     struct transform *transform;
-    struct gpu_pipeline *mix, *average, *merge, *encode; /* NULL where the stage is skipped */
-    struct band_stage bands;                             /* skipped if its pipeline is NULL */
-    struct gpu_pipeline *cross;                          /* takes the place of the bands, or NULL */
+    struct plane_stage planes;                     /* skipped if its pipeline is NULL */
+    struct gpu_pipeline *average, *merge, *encode; /* NULL where the stage is skipped */
+    struct band_stage bands;                       /* skipped if its pipeline is NULL */
+    struct gpu_pipeline *cross;                    /* takes the place of the bands, or NULL */
     struct block average_state;
     struct block carry;  /* the totals of the unfinished group, twice: see carry_bytes */
     uint32_t carry_side; /* which of the two was written last */
 };
 
-static const uint64_t max_scratch_bytes = 32 * MIB;
+static const uint64_t max_scratch_bytes = 64 * MIB;
 
 /* The form of the values that the last stage before encoding writes. */
 static enum value_form stft_final_form(const struct stft_shape *shape)
@@ -69,7 +70,7 @@ static bool check_frame_fits(const struct gpu_stft *stft, size_t stride, spectra
     const struct stft_shape *shape = &stft->common.shape;
     uint64_t bytes = MAX(MAX(stft_span_bytes(shape, 1, stride), frame_float_bytes(stft)),
                          MAX(carry_bytes(shape), average_bytes(shape)));
-    bytes = MAX(bytes, reassigned_spectra_bytes(shape));
+    bytes = MAX(bytes, MAX(planes_bytes(shape, 1), reassigned_spectra_bytes(shape)));
     return gpu_check_binding(gpu_of(stft->common.context), bytes, false,
                              "one frame of all these channels", error);
 }
@@ -90,7 +91,7 @@ static bool create_transform(struct gpu *gpu, struct gpu_stft *stft, spectrad_er
     enum value_form form = stft_final_form(shape);
     struct transform_recipe recipe = {
         .shape = shape,
-        .format = stft->mix ? SPECTRAD_SAMPLE_F32 : shape->params.sample_format,
+        .format = planes_format(shape),
         .form = form != FORM_COMPLEX && (stft->bands.pipeline || stft->merge) ? FORM_POWER : form,
     };
     bool fuses = !(gpu->common.params.flags & SPECTRAD_CONTEXT_ALWAYS_VKFFT) &&
@@ -105,7 +106,6 @@ static bool create_transform(struct gpu *gpu, struct gpu_stft *stft, spectrad_er
 static bool create_stages(struct gpu *gpu, struct gpu_stft *stft, spectrad_error *error)
 {
     const struct stft_shape *shape = &stft->common.shape;
-    struct pipeline_recipe mix = {&mix_shader, {shape->params.sample_format}};
     struct pipeline_recipe encode = {.shader = &encode_shader};
     struct pipeline_recipe cross = {.shader = &cross_shader};
     bool encodes = shape->params.encoding == SPECTRAD_ENCODING_U8;
@@ -114,7 +114,7 @@ static bool create_stages(struct gpu *gpu, struct gpu_stft *stft, spectrad_error
     bool needs_bands = shape->power_gains || shape->bands || shape->values != shape->bins ||
                        (average_bytes(shape) > 0 && carry_bytes(shape) == 0);
     return check_frame_fits(stft, stft_packed_stride(shape), error) &&
-           (!stft_mixes(shape) || (stft->mix = pipeline_take(gpu, &mix, error))) &&
+           plane_stage_init(&stft->planes, gpu, shape, error) &&
            create_stateful(gpu, &average_shader, average_bytes(shape), &stft->average,
                            &stft->average_state, error) &&
            (!stft_crosses(shape) || (stft->cross = pipeline_take(gpu, &cross, error))) &&
@@ -146,7 +146,7 @@ void vulkan_stft_destroy(spectrad_stft *common)
     struct gpu_stft *stft = (struct gpu_stft *)common;
     if (stft->transform)
         stft->transform->kind->destroy(stft->transform);
-    pipeline_return(&stft->mix);
+    plane_stage_clear(&stft->planes, gpu_of(common->context));
     pipeline_return(&stft->average);
     pipeline_return(&stft->cross);
     pipeline_return(&stft->merge);
@@ -172,11 +172,10 @@ static uint32_t stft_chunk_frames(const struct gpu_stft *stft, size_t stride)
                                  budget_limit(gpu->common.params.budget) / 16);
 
     uint64_t samples = gpu->max_binding_bytes / stride;
-    if (stft->mix)
-        samples = MIN(samples, scratch_bytes / sizeof(float));
     uint64_t value_bytes = stage_count(stft) > 1 ? scratch_bytes : gpu->max_binding_bytes;
     uint64_t frames = MIN(stft_frames_within(&stft->common.shape, samples),
                           value_bytes / MAX(frame_float_bytes(stft), 1));
+    frames = MIN(frames, planes_frames_within(&stft->common.shape, scratch_bytes));
     if (stft->common.shape.reassignment)
         frames = MIN(frames, scratch_bytes / reassigned_spectra_bytes(&stft->common.shape));
     return (uint32_t)MAX(stft->merge || stft->average ? MIN(frames, MAX_SHADER_LOOPS) : frames, 1);
@@ -210,13 +209,13 @@ bool stft_reserve(const struct stft_task *task, struct stft_scratch *scratch, sp
     const struct stft_shape *shape = &stft->common.shape;
     size_t stride = task->work.input_stride;
     uint64_t frames = MAX(1, MIN(task->work.frame_count, stft_chunk_frames(stft, stride)));
-    uint64_t mixed = stft->mix ? stft_span_samples(shape, frames) * sizeof(float) : 0;
+    uint64_t planes = planes_bytes(shape, frames);
     uint64_t between = frames * frame_float_bytes(stft);
     unsigned stages = stage_count(stft);
     return check_frame_fits(stft, stride, error) &&
            block_grow(gpu, &scratch->spectra, frames * reassigned_spectra_bytes(shape), error) &&
            block_grow(gpu, &scratch->sides[0], stages > 1 ? between : 0, error) &&
-           block_grow(gpu, &scratch->sides[1], MAX(mixed, stages > 2 ? between : 0), error);
+           block_grow(gpu, &scratch->sides[1], MAX(planes, stages > 2 ? between : 0), error);
 }
 
 void stft_scratch_destroy(struct gpu *gpu, struct stft_scratch *scratch)
@@ -253,34 +252,6 @@ static struct block_slice next_target(struct stft_chunk *chunk, bool is_last, ui
                                 floats * sizeof(float)};
 }
 
-/* Mixes the channels, and points the chunk's samples at the result. */
-static void record_mix(struct stft_chunk *chunk, const struct block *mixed)
-{
-    const spectrad_stft_params *params = &chunk->shape->params;
-    bool side = params->select == SPECTRAD_SELECT_SIDE;
-    struct {
-        uint32_t first_byte, stride, count, channels;
-        float second_sign;
-    } arguments = {
-        .first_byte = slice_lead_bytes(chunk->recorder, chunk->samples),
-        .stride = chunk->stride,
-        .count = (uint32_t)stft_span_samples(chunk->shape, chunk->frames),
-        .channels = side ? 2 : params->channel_count,
-        .second_sign = side ? -1.0F : 1.0F,
-    };
-    struct block_slice mix = {mixed, 0, arguments.count * sizeof(float)};
-    struct dispatch dispatch = {
-        .pipeline = chunk->stft->mix,
-        .bindings = {chunk->samples, mix},
-        .arguments = &arguments,
-        .argument_bytes = sizeof arguments,
-        .grid = flat_grid(arguments.count),
-    };
-    record_dispatch(chunk->recorder, &dispatch);
-    chunk->samples = mix;
-    chunk->stride = sizeof(float);
-}
-
 static void record_transform(const struct stft_chunk *chunk, struct block_slice values)
 {
     struct transform_chunk frames = {
@@ -293,6 +264,9 @@ static void record_transform(const struct stft_chunk *chunk, struct block_slice 
         .values = values,
         .spectra = &chunk->scratch->spectra,
     };
+    if (chunk->stft->planes.pipeline)
+        plane_stage_record(&chunk->stft->planes, chunk->recorder, &frames,
+                           &chunk->scratch->sides[1]);
     chunk->stft->transform->kind->record(chunk->stft->transform, chunk->recorder, &frames);
 }
 
@@ -429,8 +403,6 @@ static void record_encode(const struct stft_chunk *chunk, struct block_slice dec
 static struct block_slice record_frames(struct stft_chunk *chunk)
 {
     const struct gpu_stft *stft = chunk->stft;
-    if (stft->mix)
-        record_mix(chunk, &chunk->scratch->sides[1]);
     bool is_last = !stft->bands.pipeline && !stft->cross && !stft->merge && !stft->encode;
     struct block_slice values =
         next_target(chunk, is_last, chunk->frames * stft_spectrum_floats(chunk->shape));

@@ -1,4 +1,4 @@
-/* An analysis on Vulkan. Its frames pass through up to six stages, each a shader or a few: mix,
+/* An analysis on Vulkan. Its frames pass through up to six stages, each a shader or a few: planes,
  * transform, average, bands, merge and encode. A stage that is not needed is skipped. */
 #pragma once
 

@@ -8,7 +8,7 @@ enum value_form { FORM_POWER, FORM_DECIBELS, FORM_AMPLITUDE, FORM_COMPLEX };
 
 struct transform_recipe {
     const struct stft_shape *shape; /* outlives the transform */
-    spectrad_sample_format format;  /* of what it reads, which may be a mix */
+    spectrad_sample_format format;  /* of what it reads: see planes.h */
     enum value_form form;
     const struct transform_kind *inner; /* for reassigned_transform: what computes its spectra */
 };
@@ -16,7 +16,8 @@ struct transform_recipe {
 /* Frames of one analysis, few enough that a shader can bind both slices. */
 struct transform_chunk {
     struct block_slice samples;
-    uint32_t stride, hop_bytes, frames;
+    uint32_t stride, hop_bytes, plane_bytes; /* from one sample, frame and channel to the next */
+    uint32_t frames;
     struct block_slice values;
     const struct block *spectra; /* scratch for reassigned_transform */
 };

@@ -14,19 +14,15 @@
 
 /* A fused_plan is checked when it is made, and shared by all analyses that need the same one. */
 
-/* As in fused.comp. */
-enum fused_layout { LAYOUT_ANY, LAYOUT_PACKED, LAYOUT_PADDED };
-
 struct fused_recipe {
     uint32_t fft_size;
     spectrad_sample_format format;
-    enum fused_layout layout;
+    bool is_padded; /* the window is shorter than the transform */
 };
 
 /* What differs between the analyses that share a plan. */
 struct fused_analysis {
     struct block window; /* fft_size weights, halved */
-    struct block sources;
     uint32_t channels, window_size;
     enum value_form form;
     float edge_gain;
@@ -108,8 +104,8 @@ static void fused_plan_record(const struct fused_plan *plan, const struct fused_
     uint32_t pair_bytes = 2 * (uint32_t)spectrad_sample_bytes(plan->recipe.format);
     uint32_t lead = slice_lead_bytes(recorder, chunk->samples);
     struct {
-        VkDeviceAddress samples, values, weights, sources, roots;
-        uint32_t first_byte, stride, hop_bytes;
+        VkDeviceAddress samples, values, weights, roots;
+        uint32_t first_byte, stride, hop_bytes, plane_bytes;
         uint32_t channels, window_size, rows, form;
         uint32_t pairs_are_aligned;
         float edge_gain;
@@ -117,11 +113,11 @@ static void fused_plan_record(const struct fused_plan *plan, const struct fused_
         .samples = chunk->samples.block->address + chunk->samples.offset - lead,
         .values = chunk->values.block->address + chunk->values.offset,
         .weights = analysis->window.address,
-        .sources = analysis->sources.address,
         .roots = plan->roots.address,
         .first_byte = lead,
         .stride = chunk->stride,
         .hop_bytes = chunk->hop_bytes,
+        .plane_bytes = chunk->plane_bytes,
         .channels = analysis->channels,
         .window_size = analysis->window_size,
         .rows = chunk->frames * analysis->channels,
@@ -147,8 +143,7 @@ static bool load_check(struct gpu *gpu, const struct fused_recipe *recipe,
 {
     size_t size = recipe->fft_size, width = spectrad_sample_bytes(recipe->format);
     self_check_signal(recipe->fft_size, space);
-    if (!table_create(gpu, &analysis->window, space, size * sizeof *space, error) ||
-        !table_create(gpu, &analysis->sources, &(uint32_t){0}, sizeof(uint32_t), error))
+    if (!table_create(gpu, &analysis->window, space, size * sizeof *space, error))
         return false;
     memset(space, 0, size * width);
     for (size_t n = 1; n <= size; n++)
@@ -189,7 +184,6 @@ static bool check_plan(struct gpu *gpu, const struct fused_plan *plan, spectrad_
     ok = ok && run_check(gpu, plan, &analysis, &chunk, error) &&
          slice_read(gpu, chunk.values, space, error) && self_check_spectrum(size, space, error);
     block_destroy(gpu, &analysis.window);
-    block_destroy(gpu, &analysis.sources);
     block_destroy(gpu, &samples);
     block_destroy(gpu, &values);
     free(space);
@@ -221,7 +215,7 @@ static struct plan_lru_entry *create_plan(spectrad_context *context, const void 
     struct pipeline_recipe pipeline = {
         &fused_shader,
         {plan->recipe.format, geometry->group_size, geometry->point_bits, geometry->stage_bits[0],
-         geometry->stage_bits[1], plan->recipe.layout, geometry->shared_points},
+         geometry->stage_bits[1], plan->recipe.is_padded, geometry->shared_points},
     };
     if ((plan->pipeline = pipeline_take(gpu, &pipeline, error)) && make_roots(gpu, plan, error) &&
         check_plan(gpu, plan, error))
@@ -234,7 +228,7 @@ static struct fused_plan *fused_plan_take(struct gpu *gpu, const struct fused_re
                                           spectrad_error *error)
 {
     static const struct plan_lru_kind kind = {create_plan, destroy_plan};
-    struct plan_lru_key key = {{recipe->fft_size, recipe->format, recipe->layout}};
+    struct plan_lru_key key = {{recipe->fft_size, recipe->format, recipe->is_padded}};
     return (struct fused_plan *)plan_lru_take(&gpu->common, &kind, &key, recipe, error);
 }
 
@@ -257,18 +251,8 @@ static void destroy(struct transform *transform)
 {
     struct fused_stage *stage = (struct fused_stage *)transform;
     block_destroy(stage->gpu, &stage->analysis.window);
-    block_destroy(stage->gpu, &stage->analysis.sources);
     fused_plan_return(&stage->plan);
     free(stage);
-}
-
-static enum fused_layout choose_layout(const struct transform_recipe *recipe)
-{
-    const struct stft_shape *shape = recipe->shape;
-    if (shape->params.window_size < shape->params.fft_size)
-        return LAYOUT_PADDED;
-    bool pairs = recipe->format == SPECTRAD_SAMPLE_F32 || recipe->format == SPECTRAD_SAMPLE_S16;
-    return pairs && shape->channels == 1 && shape->sources[0] == 0 ? LAYOUT_PACKED : LAYOUT_ANY;
 }
 
 static bool make_window(struct fused_stage *stage, const struct stft_shape *shape,
@@ -302,11 +286,9 @@ static struct transform *create(struct gpu *gpu, const struct transform_recipe *
         .form = recipe->form,
         .edge_gain = shape->edge_gain,
     };
-    struct fused_recipe plan = {shape->params.fft_size, recipe->format, choose_layout(recipe)};
-    if (make_window(stage, shape, error) &&
-        table_create(gpu, &stage->analysis.sources, shape->sources,
-                     shape->channels * sizeof *shape->sources, error) &&
-        (stage->plan = fused_plan_take(gpu, &plan, error)))
+    struct fused_recipe plan = {shape->params.fft_size, recipe->format,
+                                shape->params.window_size < shape->params.fft_size};
+    if (make_window(stage, shape, error) && (stage->plan = fused_plan_take(gpu, &plan, error)))
         return &stage->common;
     destroy(&stage->common);
     return NULL;

@@ -258,14 +258,13 @@ struct vkfft_stage {
     struct transform_recipe recipe;
     struct plan_sizes sizes;
     struct gpu_pipeline *window_pipeline, *spectrum_pipeline;
-    struct block window, sources, roots;
+    struct block window, roots;
 };
 
 static void destroy(struct transform *transform)
 {
     struct vkfft_stage *stage = (struct vkfft_stage *)transform;
     block_destroy(stage->sizes.gpu, &stage->window);
-    block_destroy(stage->sizes.gpu, &stage->sources);
     block_destroy(stage->sizes.gpu, &stage->roots);
     pipeline_return(&stage->window_pipeline);
     pipeline_return(&stage->spectrum_pipeline);
@@ -309,8 +308,6 @@ static struct transform *create(struct gpu *gpu, const struct transform_recipe *
     struct pipeline_recipe spectrum = {.shader = &spectrum_shader};
     if (table_create(gpu, &stage->window, shape->window,
                      shape->params.window_size * sizeof *shape->window, error) &&
-        table_create(gpu, &stage->sources, shape->sources, shape->channels * sizeof *shape->sources,
-                     error) &&
         make_roots(gpu, &stage->roots, shape->params.fft_size, error) &&
         (stage->window_pipeline = pipeline_take(gpu, &window, error)) &&
         (stage->spectrum_pipeline = pipeline_take(gpu, &spectrum, error)))
@@ -341,13 +338,14 @@ static void record_window(const struct vkfft_stage *stage, struct command_record
     const struct stft_shape *shape = stage->recipe.shape;
     uint32_t points = row_points(shape->params.fft_size);
     struct {
-        uint32_t first_byte, stride, hop_bytes;
+        uint32_t first_byte, stride, hop_bytes, plane_bytes;
         uint32_t channels, window_size, points;
         uint32_t first_row, rows, lanes_log2;
     } arguments = {
         .first_byte = slice_lead_bytes(recorder, chunk->samples),
         .stride = chunk->stride,
         .hop_bytes = chunk->hop_bytes,
+        .plane_bytes = chunk->plane_bytes,
         .channels = shape->channels,
         .window_size = shape->params.window_size,
         .points = points,
@@ -357,8 +355,7 @@ static void record_window(const struct vkfft_stage *stage, struct command_record
     };
     struct dispatch dispatch = {
         .pipeline = stage->window_pipeline,
-        .bindings = {chunk->samples, whole_block(&run->plan->block), whole_block(&stage->window),
-                     whole_block(&stage->sources)},
+        .bindings = {chunk->samples, whole_block(&run->plan->block), whole_block(&stage->window)},
         .arguments = &arguments,
         .argument_bytes = sizeof arguments,
         .grid = row_grid(run->rows, points),

@@ -120,6 +120,10 @@ SPECTRAD_API void spectrad_context_destroy(spectrad_context **context);
 SPECTRAD_API const spectrad_device_info *spectrad_context_device(const spectrad_context *context);
 SPECTRAD_API bool spectrad_context_is_lost(const spectrad_context *context); /* any thread */
 
+/* How many of its idle plans have been dropped to make room. While this stays the same, an analysis
+ * or a plan that the context has made before is quick to make again. Any thread may call it. */
+SPECTRAD_API uint64_t spectrad_context_dropped_plans(const spectrad_context *context);
+
 /* ---- Buffers ------------------------------------------------------------------------------- */
 
 typedef enum spectrad_memory {

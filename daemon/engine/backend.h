@@ -9,12 +9,13 @@
 
 #include <stdatomic.h>
 
-/* Thread-safety: constant once created, except for `lost`, so any thread may use it. */
+/* Thread-safety: constant once created, except for its atomics, so any thread may use it. */
 struct spectrad_context {
     const struct backend *backend;
     spectrad_context_params params; /* `budget` is never NULL, and `device` always is */
     spectrad_device_info device;
     atomic_bool lost;
+    _Atomic uint64_t dropped_plans;
 };
 
 struct spectrad_buffer {

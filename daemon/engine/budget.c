@@ -88,6 +88,7 @@ static bool evict_one(spectrad_budget *budget, const spectrad_context *context)
         TAILQ_REMOVE(&budget->lru, entry, link);
         budget->idle_entries--;
         budget->idle_host_bytes -= entry->host_bytes;
+        entry->context->dropped_plans++;
     }
     pthread_mutex_unlock(&budget->lru_lock);
     if (found)

@@ -137,3 +137,8 @@ bool spectrad_context_is_lost(const spectrad_context *context)
 {
     return context->lost;
 }
+
+uint64_t spectrad_context_dropped_plans(const spectrad_context *context)
+{
+    return context->dropped_plans;
+}

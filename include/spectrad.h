@@ -352,6 +352,7 @@ typedef struct spectrad_plan_info {
     size_t input_bytes, output_bytes;
     size_t operand_bytes;                 /* of a kernel or mask; 0 if it takes none */
     uint32_t output_width, output_height; /* the last two lengths of the output */
+    uint32_t first_input_row, input_rows; /* for resampling: which rows the input's planes hold */
 } spectrad_plan_info;
 
 SPECTRAD_API void spectrad_plan_destroy(spectrad_plan **plan);
@@ -463,6 +464,9 @@ typedef struct spectrad_resample_params {
     spectrad_resample_filter filter;
     float white; /* full scale, for linear light and alpha; default 255 */
     uint32_t flags;
+    /* Makes only this strip of the output, from only the rows that it needs, which the plan's info
+     * names. So a large picture need never be whole in memory. Default: all rows from the first. */
+    uint32_t first_output_row, output_rows;
 } spectrad_resample_params;
 
 SPECTRAD_API spectrad_plan *spectrad_plan_resample(spectrad_context *context,

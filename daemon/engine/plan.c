@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/macros.h"
 #include "engine/plan_shape.h"
+#include "engine/taps.h"
 #include "engine/validate.h"
 
 #include <math.h>
@@ -10,7 +11,7 @@
 ASSERT_NO_TAIL_PADDING(spectrad_fft_params, flags);
 ASSERT_NO_TAIL_PADDING(spectrad_view_params, flags);
 ASSERT_NO_TAIL_PADDING(spectrad_dct_params, reserved);
-ASSERT_NO_TAIL_PADDING(spectrad_resample_params, flags);
+ASSERT_NO_TAIL_PADDING(spectrad_resample_params, output_rows);
 ASSERT_NO_TAIL_PADDING(spectrad_convolve_params, flags);
 ASSERT_NO_TAIL_PADDING(spectrad_filter_params, order);
 
@@ -115,6 +116,23 @@ static bool resolve_dct(spectrad_plan *plan, spectrad_error *error)
                       (uint32_t)round_up(params->height, block), params->planes, error);
 }
 
+/* Narrows the sizes of the whole picture to those of the strip. */
+static bool resolve_strip(spectrad_plan *plan, spectrad_error *error)
+{
+    spectrad_resample_params *params = &plan->params.resample;
+    uint32_t first = params->first_output_row, height = params->output_height;
+    if (first >= height || params->output_rows > height - first)
+        return INVALID("a strip of %u rows from row %u does not lie within the output's %u",
+                       params->output_rows, first, height);
+    if (params->output_rows == 0)
+        params->output_rows = height - first;
+    struct tap_run rows = resampling_input_rows(params);
+    plan->info.first_input_row = rows.first;
+    plan->info.input_rows = rows.count;
+    return set_input(plan, params->width, rows.count, &params->planes, error) &&
+           set_output(plan, params->output_width, params->output_rows, params->planes, error);
+}
+
 static bool resolve_resample(spectrad_plan *plan, spectrad_error *error)
 {
     spectrad_resample_params *params = &plan->params.resample;
@@ -126,7 +144,8 @@ static bool resolve_resample(spectrad_plan *plan, spectrad_error *error)
                               SPECTRAD_RESAMPLE_LINEAR_LIGHT | SPECTRAD_RESAMPLE_ALPHA, error) &&
            resolve_white(&params->white, error) &&
            set_input(plan, params->width, params->height, &params->planes, error) &&
-           set_output(plan, params->output_width, params->output_height, params->planes, error);
+           set_output(plan, params->output_width, params->output_height, params->planes, error) &&
+           resolve_strip(plan, error);
 }
 
 static uint32_t convolved_length(spectrad_convolve_mode mode, uint32_t length, uint32_t kernel)

@@ -6,9 +6,11 @@
 #include <math.h>
 #include <stdlib.h>
 
-static double sinc(double x)
+/* sinc(x) sinc(x / 3), with one sine: sin 3a = 3 sin a - 4 sin^3 a. */
+static double lanczos(double x)
 {
-    return x == 0 ? 1 : sin(M_PI * x) / (M_PI * x);
+    double angle = M_PI / 3 * x, sine = sin(angle), square = sine * sine;
+    return x == 0 ? 1 : square * (3 - 4 * square) / (3 * angle * angle);
 }
 
 /* Mitchell and Netravali's family, of which Keys' is the member with b = 0 and c = 1/2. */
@@ -25,7 +27,7 @@ static double kernel(spectrad_resample_filter filter, double x)
 {
     switch (filter) {
     case SPECTRAD_RESAMPLE_LANCZOS:
-        return fabs(x) < 3 ? sinc(x) * sinc(x / 3) : 0;
+        return fabs(x) < 3 ? lanczos(x) : 0;
     case SPECTRAD_RESAMPLE_BICUBIC:
         return cubic(fabs(x), 0, 0.5);
     case SPECTRAD_RESAMPLE_MITCHELL:
@@ -40,7 +42,7 @@ static double kernel(spectrad_resample_filter filter, double x)
 static const double radii[] = {
     [SPECTRAD_RESAMPLE_LANCZOS] = 3,  [SPECTRAD_RESAMPLE_BICUBIC] = 2,
     [SPECTRAD_RESAMPLE_MITCHELL] = 2, [SPECTRAD_RESAMPLE_BILINEAR] = 1,
-    [SPECTRAD_RESAMPLE_BOX] = 0.5,
+    [SPECTRAD_RESAMPLE_BOX] = 0.5,    [SPECTRAD_RESAMPLE_NEAREST] = 0,
 };
 
 static bool allocate(struct taps *taps, uint32_t inputs, uint32_t outputs, uint32_t longest_run,
@@ -52,46 +54,109 @@ static bool allocate(struct taps *taps, uint32_t inputs, uint32_t outputs, uint3
     return (taps->runs && taps->weights) || fail_memory(error);
 }
 
-static void pick_nearest(struct taps *taps)
+/* One axis of a resampling, of which the outputs `made` are wanted. */
+struct resampled_axis {
+    spectrad_resample_filter filter;
+    uint32_t inputs, outputs;
+    struct tap_run made;
+    double step, stretch, reach; /* in inputs: between outputs, of the kernel's unit, to its end */
+};
+
+static struct resampled_axis axis_of(spectrad_resample_filter filter, uint32_t inputs,
+                                     uint32_t outputs, struct tap_run made)
 {
-    /* The position is accumulated instead of multiplied, so that ties round as they do in
-     * Pillow. */
-    double step = (double)taps->inputs / taps->outputs, centre = step / 2;
-    for (uint32_t i = 0; i < taps->outputs; i++) {
-        taps->runs[i] = (struct tap_run){MIN((uint32_t)centre, taps->inputs - 1), 1};
-        taps->weights[i] = 1;
-        centre += step;
-    }
+    if (inputs == outputs)
+        filter = SPECTRAD_RESAMPLE_NEAREST;
+    double step = (double)inputs / outputs, stretch = fmax(step, 1);
+    return (struct resampled_axis){
+        filter, inputs, outputs, made, step, stretch, radii[filter] * stretch};
 }
 
-bool taps_for_resampling(struct taps *taps, uint32_t inputs, uint32_t outputs,
-                         spectrad_resample_filter filter, spectrad_error *error)
+static struct resampled_axis axis_down(const spectrad_resample_params *params)
 {
-    if (filter == SPECTRAD_RESAMPLE_NEAREST || inputs == outputs) {
-        if (!allocate(taps, inputs, outputs, 1, error))
-            return false;
-        pick_nearest(taps);
-        return true;
+    return axis_of(params->filter, params->height, params->output_height,
+                   (struct tap_run){params->first_output_row, params->output_rows});
+}
+
+/* The centre of `output`, from that of an earlier one. For `nearest` it is accumulated instead of
+ * multiplied, so that ties round as they do in Pillow. */
+static double centre_of(const struct resampled_axis *axis, uint32_t output, uint32_t earlier,
+                        double centre)
+{
+    if (axis->filter != SPECTRAD_RESAMPLE_NEAREST || axis->inputs == axis->outputs)
+        return (output + 0.5) * axis->step;
+    for (; earlier < output; earlier++)
+        centre += axis->step;
+    return centre;
+}
+
+static struct tap_run run_around(const struct resampled_axis *axis, double centre)
+{
+    if (axis->filter == SPECTRAD_RESAMPLE_NEAREST)
+        return (struct tap_run){MIN((uint32_t)centre, axis->inputs - 1), 1};
+    uint32_t first = (uint32_t)fmax(centre - axis->reach + 0.5, 0);
+    return (struct tap_run){first,
+                            (uint32_t)fmin(centre + axis->reach + 0.5, axis->inputs) - first};
+}
+
+/* A whole output takes the whole input, although `nearest` may skip its ends. */
+static struct tap_run inputs_of(const struct resampled_axis *axis)
+{
+    struct tap_run made = axis->made;
+    if (made.count == axis->outputs)
+        return (struct tap_run){0, axis->inputs};
+    double centre = centre_of(axis, made.first, 0, axis->step / 2);
+    uint32_t first = run_around(axis, centre).first;
+    struct tap_run last =
+        run_around(axis, centre_of(axis, made.first + made.count - 1, made.first, centre));
+    return (struct tap_run){first, last.first + last.count - first};
+}
+
+struct tap_run resampling_input_rows(const spectrad_resample_params *params)
+{
+    struct resampled_axis down = axis_down(params);
+    return inputs_of(&down);
+}
+
+static void weigh_run(const struct resampled_axis *axis, double centre, struct tap_run run,
+                      float *weights)
+{
+    double sum = 0;
+    for (uint32_t i = 0; i < run.count; i++) {
+        weights[i] =
+            (float)kernel(axis->filter, (run.first + i - centre + 0.5) * (1 / axis->stretch));
+        sum += weights[i];
     }
+    for (uint32_t i = 0; i < run.count && sum != 0; i++)
+        weights[i] = (float)(weights[i] / sum);
+}
 
-    double step = (double)inputs / outputs, stretch = fmax(step, 1),
-           reach = radii[filter] * stretch;
-    if (!allocate(taps, inputs, outputs, (uint32_t)fmin(ceil(2 * reach) + 1, inputs), error))
+static bool taps_for_axis(struct taps *taps, struct resampled_axis axis, spectrad_error *error)
+{
+    struct tap_run inputs = inputs_of(&axis);
+    uint32_t longest_run = (uint32_t)fmin(ceil(2 * axis.reach) + 1, inputs.count);
+    if (!allocate(taps, inputs.count, axis.made.count, longest_run, error))
         return false;
-    for (uint32_t i = 0; i < outputs; i++) {
-        double centre = (i + 0.5) * step;
-        uint32_t first = (uint32_t)fmax(centre - reach + 0.5, 0);
-        uint32_t end = (uint32_t)fmin(centre + reach + 0.5, inputs);
-        taps->runs[i] = (struct tap_run){first, end - first};
-
-        double sum = 0;
-        for (uint32_t j = first; j < end; j++)
-            sum += kernel(filter, (j - centre + 0.5) * (1 / stretch));
-        float *weights = taps->weights + (size_t)i * taps->longest_run;
-        for (uint32_t j = first; j < end && sum != 0; j++)
-            weights[j - first] = (float)(kernel(filter, (j - centre + 0.5) * (1 / stretch)) / sum);
+    double centre = centre_of(&axis, axis.made.first, 0, axis.step / 2);
+    for (uint32_t i = 0, output = axis.made.first; i < taps->outputs; i++, output++) {
+        struct tap_run run = run_around(&axis, centre);
+        taps->runs[i] = (struct tap_run){run.first - inputs.first, run.count};
+        if (axis.filter == SPECTRAD_RESAMPLE_NEAREST)
+            taps->weights[i] = 1;
+        else
+            weigh_run(&axis, centre, run, taps->weights + (size_t)i * longest_run);
+        centre = centre_of(&axis, output + 1, output, centre);
     }
     return true;
+}
+
+bool taps_for_resampling(struct taps *across, struct taps *down,
+                         const spectrad_resample_params *params, spectrad_error *error)
+{
+    struct tap_run columns = {0, params->output_width};
+    return taps_for_axis(across, axis_of(params->filter, params->width, columns.count, columns),
+                         error) &&
+           taps_for_axis(down, axis_down(params), error);
 }
 
 static double dct_basis(uint32_t frequency, uint32_t position, uint32_t block)

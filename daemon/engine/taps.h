@@ -16,9 +16,12 @@ struct taps {
     float *weights; /* [output][longest_run], and zero after a run's end */
 };
 
+/* The rows that a resampling's strip is made from. The taps `down` count from the first of them. */
+struct tap_run resampling_input_rows(const spectrad_resample_params *params);
+
 /* Clear them afterwards, whether these succeed or not. */
-bool taps_for_resampling(struct taps *taps, uint32_t inputs, uint32_t outputs,
-                         spectrad_resample_filter filter, spectrad_error *error);
+bool taps_for_resampling(struct taps *across, struct taps *down,
+                         const spectrad_resample_params *params, spectrad_error *error);
 bool taps_for_block_dct(struct taps *taps, uint32_t inputs, uint32_t block, bool inverse,
                         spectrad_error *error);
 void taps_clear(struct taps *taps);

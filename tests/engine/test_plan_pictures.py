@@ -70,6 +70,25 @@ def test_resampling_equals_pillow(context, name):
         assert_close(resize(context, planes, after, 4, filter=name), pillow(planes, after, name))
 
 
+@pytest.mark.parametrize("name", FILTERS)
+@pytest.mark.parametrize("height", [28, 98, 147])  # Ties of `nearest` and `box`, and no change.
+def test_a_strip_is_made_from_only_its_own_rows(context, name, height):
+    planes = picture(2, 98, 21)
+    right = pillow(planes, (height, 9), name)
+    for first, count in [(0, 1), (1, 13), (14, 0)]:
+        with Plan(context, "resample", planes.shape, output_height=height, output_width=9,
+                  filter=name, first_output_row=first, output_rows=count) as plan:
+            top, rows = plan.info.first_input_row, plan.info.input_rows
+            assert rows <= (plan.info.output_height + 6) * max(98 / height, 1)
+            assert_close(plan.run(planes[:, top:top + rows]), right[:, first:][:, :count or None])
+
+
+@pytest.mark.parametrize("first, count", [(5, 0), (0, 6), (4, 2), (1, 2**32 - 1)])
+def test_a_strip_lies_within_the_output(context, first, count):
+    with pytest.raises(LibraryError, match="does not lie within the output's 5"):
+        resize(context, picture(1, 9, 9), (5, 5), first_output_row=first, output_rows=count)
+
+
 def test_mitchell_follows_its_formula(context):
     x = np.abs((np.arange(40) + 0.5) - (np.arange(16)[:, None] + 0.5) * 2.5) / 2.5
     weights = np.where(x < 1, 7 * x**3 - 12 * x**2 + 16 / 3,

@@ -195,8 +195,7 @@ static bool init_resample(struct cpu_plan *common, spectrad_error *error)
     struct cpu_resample_plan *plan = (struct cpu_resample_plan *)common;
     const spectrad_resample_params *params = &common->common.params.resample;
     struct taps *across = &plan->separable.across, *down = &plan->separable.down;
-    if (!taps_for_resampling(across, params->width, params->output_width, params->filter, error) ||
-        !taps_for_resampling(down, params->height, params->output_height, params->filter, error) ||
+    if (!taps_for_resampling(across, down, params, error) ||
         !separable_init(&plan->separable, common, error))
         return false;
     plan->converted_offset = common->shared_bytes;
@@ -238,8 +237,8 @@ static void run_resample(const struct cpu_run *run)
 {
     const struct cpu_resample_plan *plan = (const struct cpu_resample_plan *)run->plan;
     const spectrad_resample_params *params = &run->plan->common.params.resample;
-    size_t inputs = (size_t)params->width * params->height, last = params->planes - 1;
-    size_t outputs = (size_t)params->output_width * params->output_height;
+    size_t inputs = (size_t)params->width * plan->separable.down.inputs, last = params->planes - 1;
+    size_t outputs = (size_t)params->output_width * params->output_rows;
     const float *alpha = (const float *)run->input + last * inputs;
     const float *new_alpha = (float *)run->output + last * outputs;
     float *converted = (float *)run->shared + plan->converted_offset / sizeof(float);

@@ -386,8 +386,7 @@ static bool init_resample(struct gpu_plan *common, spectrad_error *error)
     struct gpu_resample_plan *plan = (struct gpu_resample_plan *)common;
     const spectrad_resample_params *params = &common->common.params.resample;
     struct taps *across = &plan->separable.across.taps, *down = &plan->separable.down.taps;
-    if (!taps_for_resampling(across, params->width, params->output_width, params->filter, error) ||
-        !taps_for_resampling(down, params->height, params->output_height, params->filter, error))
+    if (!taps_for_resampling(across, down, params, error))
         return false;
     if (params->flags) {
         common->scratch_bytes[CONVERTED] = common->common.info.input_bytes / params->planes;

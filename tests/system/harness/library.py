@@ -55,7 +55,7 @@ StftWork = struct(size=size, stft=pointer, input=pointer, input_offset=size, inp
                   output=pointer, output_offset=size, frame_count=u32, flags=u32)
 
 PlanInfo = struct(size=size, input_bytes=size, output_bytes=size, operand_bytes=size,
-                  output_width=u32, output_height=u32)
+                  output_width=u32, output_height=u32, first_input_row=u32, input_rows=u32)
 PlanWork = struct(size=size, plan=pointer, input=pointer, operand=pointer, output=pointer,
                   input_offset=size, operand_offset=size, output_offset=size)
 PICTURE = {"size": size, "width": u32, "height": u32, "planes": u32}
@@ -65,7 +65,7 @@ PLAN_PARAMS = {
     "view": struct(**PICTURE, view=u32, white=c.c_float, flags=u32),
     "dct": struct(**PICTURE, block=u32, flags=u32, reserved=u32),
     "resample": struct(**PICTURE, output_width=u32, output_height=u32, filter=u32, white=c.c_float,
-                       flags=u32),
+                       flags=u32, first_output_row=u32, output_rows=u32),
     "convolve": struct(**PICTURE, kernel_width=u32, kernel_height=u32, mode=u32, edge=u32,
                        flags=u32),
     "filter": struct(**PICTURE, flags=u32, lowpass=f64, highpass=f64, order=f64),

@@ -38,6 +38,7 @@ codec_lib = static_library(
   'picture/picture_layout.c',
   'picture/picture_reader.c',
   'picture/picture_writer.c',
+  'picture/pixel_sink.c',
   'picture/png_decoder.c',
   'sound/ffmpeg_decoder.c',
   'sound/flac_encoder.c',

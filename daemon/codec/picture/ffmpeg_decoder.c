@@ -4,8 +4,8 @@
 #include "base/error.h"
 #include "base/macros.h"
 #include "codec/ffmpeg/ffmpeg.h"
-#include "codec/picture/picture_decoder.h"
 #include "codec/picture/picture_layout.h"
+#include "codec/picture/pixel_sink.h"
 
 #include <stdlib.h>
 

@@ -5,8 +5,9 @@
 #include "base/error.h"
 #include "codec/file.h"
 #include "codec/picture/jpeg_errors.h"
-#include "codec/picture/picture_decoder.h"
+#include "codec/picture/pixel_sink.h"
 
+#include <jerror.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,6 +18,10 @@ enum { MAX_SCANS = 500 };
 /* An ICC profile is cut into segments, which begin with this, their number and their count. */
 #define ICC_PREFIX "ICC_PROFILE"
 enum { ICC_HEAD_BYTES = sizeof ICC_PREFIX + 2 };
+
+/* libjpeg-turbo takes its fast way through the Huffman codes only while about 3 KiB are at hand,
+ * and its own source reads just 4 KiB at a time. */
+enum { INPUT_BUFFER_BYTES = 128 << 10 };
 
 struct jpeg_decoder {
     struct picture_reader common;
@@ -29,7 +34,21 @@ struct jpeg_decoder {
         size_t offset, length;
     } icc_pieces[UINT8_MAX + 1]; /* by their number */
     struct ink_converter inks;
+    uint8_t input[INPUT_BUFFER_BYTES];
 };
+
+/* At the file's end it warns and makes up an end marker, as libjpeg's own source does. */
+static boolean fill_input(j_decompress_ptr jpeg)
+{
+    static const uint8_t end_marker[] = {0xFF, JPEG_EOI};
+    struct jpeg_decoder *reader = jpeg->client_data;
+    size_t count = fread(reader->input, 1, sizeof reader->input, reader->common.file);
+    if (count == 0)
+        WARNMS(jpeg, JWRN_JPEG_EOF);
+    jpeg->src->next_input_byte = count ? reader->input : end_marker;
+    jpeg->src->bytes_in_buffer = count ? count : sizeof end_marker;
+    return TRUE;
+}
 
 static uint8_t next_byte(j_decompress_ptr jpeg)
 {
@@ -86,6 +105,7 @@ static bool read_header(struct jpeg_decoder *reader)
     jpeg_create_decompress(jpeg);
     jpeg->client_data = reader;
     jpeg_stdio_src(jpeg, reader->common.file);
+    jpeg->src->fill_input_buffer = fill_input;
     jpeg_set_marker_processor(jpeg, JPEG_APP0 + 1, read_app1_segment);
     jpeg_set_marker_processor(jpeg, JPEG_APP0 + 2, read_app2_segment);
     jpeg_read_header(jpeg, TRUE);
@@ -194,6 +214,7 @@ static bool read_planes(struct picture_reader *common, const struct picture_targ
                               .progress = progress,
                               .decode_row = decode_row,
                               .decoder = reader,
+                              .can_run_ahead = true,
                               .row_bytes = (size_t)jpeg->output_width * jpeg->output_components};
     struct pixel_grid whole = {.column_step = 1,
                                .row_step = 1,

@@ -5,15 +5,33 @@
 
 enum { PICTURE_MAX_CHANNELS = 4 };
 
+/* The side of the upright picture from which the file gives whole lines, one after another. They
+ * are rows, or columns if it is stored on its side. An interlaced file or an array has none. */
+enum line_order {
+    LINES_NONE,
+    LINES_FROM_TOP,
+    LINES_FROM_BOTTOM,
+    LINES_FROM_LEFT,
+    LINES_FROM_RIGHT
+};
+
 struct picture_header {
     enum file_kind kind;
-    size_t width, height;   /* upright, and at least 1; their product cannot overflow */
-    unsigned channels;      /* 1 to 4, with alpha */
-    unsigned depth;         /* 8 or 16 bits; 0 for an array, whose values have no scale */
-    bool has_alpha;         /* the last channel is alpha; an array has none */
-    bool has_channel_axis;  /* the shape is (H, W, C) rather than (H, W) */
-    bool is_complex;        /* arrays only */
+    size_t width, height;  /* upright, and at least 1; their product cannot overflow */
+    unsigned channels;     /* 1 to 4, with alpha */
+    unsigned depth;        /* 8 or 16 bits; 0 for an array, whose values have no scale */
+    bool has_alpha;        /* the last channel is alpha; an array has none */
+    bool has_channel_axis; /* the shape is (H, W, C) rather than (H, W) */
+    bool is_complex;       /* arrays only */
+    enum line_order lines;
     uint64_t decoder_bytes; /* what reading takes besides the target, if more than a few rows */
+};
+
+/* A line that is decoded, but not yet stored. */
+struct picture_line {
+    size_t number; /* from the top or the left */
+    const struct pixel_sink *sink;
+    const uint8_t *levels;
 };
 
 /* Where the pixels go, and in what form. Zeros give packed planes[channel][row][column]. */
@@ -26,4 +44,8 @@ struct picture_target {
     size_t row_stride;   /* in values; 0 is the width */
     size_t plane_stride; /* in values; 0 is row_stride * height */
     const struct colour_profile *profile; /* the file's own, to turn CMYK into sRGB; or NULL */
+
+    /* If the file gives lines, this may take them in place of `planes`, in the file's order. */
+    bool (*take_line)(void *user, const struct picture_line *line, spectrad_error *error);
+    void *user;
 };

@@ -1,5 +1,5 @@
 /* The interface between picture_reader.c and the decoder of each kind of file, and what those
- * decoders share: turning a picture upright, and storing its rows as planes of floats. */
+ * decoders share: the luma, and turning a picture upright. */
 #pragma once
 
 #include "codec/picture/picture.h"
@@ -57,28 +57,6 @@ struct orientation orientation_read_exif(FILE *file, size_t length);
 /* From the value of the EXIF or TIFF tag. */
 struct orientation orientation_from_tag(size_t value);
 
-/* Sets the header's upright width and height. */
+/* Sets the header's upright width and height, and the order of its lines. */
 void orientation_set_size(struct orientation orientation, size_t stored_width, size_t stored_height,
                           struct picture_header *header);
-
-/* ---- From rows of interleaved levels to upright planes of floats ----------------------------- */
-
-/* Evenly spaced pixels of the stored picture: all of it, or one pass of an interlaced one. */
-struct pixel_grid {
-    size_t left, top, column_step, row_step, columns, rows;
-};
-
-struct pixel_sink {
-    const struct picture_header *header;
-    const struct picture_target *target;
-    struct orientation orientation;
-    const struct progress *progress;
-
-    /* Decodes the grid's next row: levels of 8 bits, or of 16 in big-endian order. */
-    bool (*decode_row)(void *decoder, uint8_t *row);
-    void *decoder;
-    size_t row_bytes; /* the room that decode_row needs */
-};
-
-/* Decodes and stores the whole grid. When decode_row fails, it has filled `error` itself. */
-bool pixel_sink_fill(const struct pixel_sink *sink, struct pixel_grid grid, spectrad_error *error);

@@ -28,4 +28,8 @@ bool picture_reader_read_profile(struct picture_reader *reader, struct colour_pr
 bool picture_reader_read(struct picture_reader *reader, const struct picture_target *target,
                          const struct progress *progress, spectrad_error *error);
 
+/* Stores a line during the target's `take_line`, any number of times. It runs from the left or from
+ * the top, and its channels lie `plane_stride` floats apart. */
+void picture_line_store(const struct picture_line *line, float *planes, size_t plane_stride);
+
 void picture_reader_destroy(struct picture_reader **reader);

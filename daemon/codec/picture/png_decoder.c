@@ -4,7 +4,7 @@
  * nothing that the jump would leak. */
 #include "base/error.h"
 #include "codec/file.h"
-#include "codec/picture/picture_decoder.h"
+#include "codec/picture/pixel_sink.h"
 
 #include <png.h>
 #include <stdlib.h>
@@ -149,6 +149,8 @@ static bool read_header(struct png_decoder *reader)
     header->has_channel_axis = header->channels > 1;
     orientation_set_size(reader->orientation, png_get_image_width(png, reader->info),
                          png_get_image_height(png, reader->info), header);
+    if (png_get_interlace_type(png, reader->info) != PNG_INTERLACE_NONE)
+        header->lines = LINES_NONE;
     return true;
 }
 
@@ -200,12 +202,13 @@ static bool read_planes(struct picture_reader *common, const struct picture_targ
                               .progress = progress,
                               .decode_row = decode_row,
                               .decoder = reader,
+                              .can_run_ahead = true,
                               .row_bytes = png_get_rowbytes(reader->png, reader->info)};
     struct pixel_grid whole = {.column_step = 1,
                                .row_step = 1,
                                .columns = png_get_image_width(reader->png, reader->info),
                                .rows = png_get_image_height(reader->png, reader->info)};
-    bool is_interlaced = png_get_interlace_type(reader->png, reader->info) != PNG_INTERLACE_NONE;
+    bool is_interlaced = common->header.lines == LINES_NONE;
     /* libpng has verified the checksums by the last row, so the rest of the file is not read. */
     return is_interlaced ? fill_interlaced(&sink, whole, error)
                          : pixel_sink_fill(&sink, whole, error);

@@ -5,6 +5,7 @@ job_sources = files(
   'image/image.c',
   'image/image_job.c',
   'image/image_options.c',
+  'image/resample_strips.c',
   'image/spectrum_layout.c',
   'job.c',
   'levels/level_figure.c',

@@ -1,9 +1,10 @@
 /* The image job. Once image_prepare has worked out its sizes, this makes the engine's plans,
  * decodes the pixels straight into the engine's buffers, runs the plans, and encodes the result
- * from those buffers. */
+ * from those buffers. A large picture that shrinks takes the way of resample_strips.h instead. */
 #include "base/error.h"
 #include "base/macros.h"
 #include "job/image/image_job.h"
+#include "job/image/resample_strips.h"
 #include "job/image/spectrum_layout.h"
 #include "job/workspace.h"
 
@@ -70,18 +71,8 @@ static spectrad_plan *plan_dct(const struct image_job *image, spectrad_context *
 static spectrad_plan *plan_resample(const struct image_job *image, spectrad_context *context,
                                     uint32_t planes, spectrad_error *error)
 {
-    spectrad_resample_params params = {
-        .size = sizeof params,
-        .width = (uint32_t)image->input.width,
-        .height = (uint32_t)image->input.height,
-        .planes = planes,
-        .output_width = (uint32_t)image->output.width,
-        .output_height = (uint32_t)image->output.height,
-        .filter = image->options->filter,
-        .white = white_of(image->input.depth),
-        .flags = flag_if(image->options->linear, SPECTRAD_RESAMPLE_LINEAR_LIGHT) |
-                 flag_if(image->input.has_alpha, SPECTRAD_RESAMPLE_ALPHA),
-    };
+    spectrad_resample_params params = image_resample_params(image);
+    params.planes = planes;
     return spectrad_plan_resample(context, &params, error);
 }
 
@@ -190,15 +181,7 @@ static bool make_buffers(struct image_pipeline *pipeline, struct workspace *work
 
 static bool read_picture(const struct image_job *image, float *planes, spectrad_error *error)
 {
-    bool is_named = job_names(image->job, "background");
-    struct picture_target target = {
-        .as_gray = image->options->gray,
-        .has_background = is_named || (image->output.kind == FILE_JPEG && !image->shows_values),
-        .background = is_named ? (float)image->options->background : 1,
-        .as_complex = image->input.is_complex,
-        .profile = &image->profile,
-    };
-    target.planes = planes;
+    struct picture_target target = image_picture_target(image, planes);
     return image_read_part(image, JOB_PART_FILE, &target, error);
 }
 
@@ -244,20 +227,45 @@ static const float *output_row(void *user, unsigned channel, size_t row, float *
     return spectrum_file_row(&layout, planes + 2 * plane_values * channel, row, scratch);
 }
 
+static bool write_result(struct image_job *image, struct picture_rows rows, spectrad_error *error)
+{
+    image->work.cannot_restart = true;
+    struct progress progress = job_progress(image->run);
+    return picture_write_rows(image->run->output, &image->output, &rows, &progress, error);
+}
+
+struct packed_planes {
+    const float *values;
+    size_t width, height;
+};
+
+// NOLINTNEXTLINE(readability-non-const-parameter): the type is picture_rows's
+static const float *packed_row(void *user, unsigned channel, size_t row, float *scratch)
+{
+    (void)scratch;
+    const struct packed_planes *planes = user;
+    return planes->values + (channel * planes->height + row) * planes->width;
+}
+
+static bool transform_in_strips(struct image_job *image, struct workspace *workspace,
+                                spectrad_error *error)
+{
+    g_autofree float *values = resample_strips_run(image, workspace, error);
+    struct packed_planes result = {values, image->output.width, image->output.height};
+    return values && write_result(image, (struct picture_rows){packed_row, &result}, error);
+}
+
 static bool transform(struct image_job *image, struct workspace *workspace, spectrad_error *error)
 {
+    if (resample_strips_suit(image))
+        return transform_in_strips(image, workspace, error);
     struct image_pipeline pipeline = {.image = image};
     if (!make_plans(&pipeline, workspace, error) || !make_buffers(&pipeline, workspace, error))
         return false;
     image->work.cannot_restart = !read_inputs(&pipeline, error);
-    if (image->work.cannot_restart ||
-        !workspace_run(workspace, pipeline.batching, pipeline.main, pipeline.view, error))
-        return false;
-
-    image->work.cannot_restart = true;
-    struct progress progress = job_progress(image->run);
-    return picture_write_rows(image->run->output, &image->output,
-                              &(struct picture_rows){output_row, &pipeline}, &progress, error);
+    return !image->work.cannot_restart &&
+           workspace_run(workspace, pipeline.batching, pipeline.main, pipeline.view, error) &&
+           write_result(image, (struct picture_rows){output_row, &pipeline}, error);
 }
 
 /* ---- The job ---- */

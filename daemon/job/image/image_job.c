@@ -37,6 +37,20 @@ bool image_read_part(const struct image_job *image, enum job_part part,
     return is_read || name_part(part, error);
 }
 
+struct picture_target image_picture_target(const struct image_job *image, float *planes)
+{
+    bool is_named = job_names(image->job, "background");
+    struct picture_target target = {
+        .as_gray = image->options->gray,
+        .has_background = is_named || (image->output.kind == FILE_JPEG && !image->shows_values),
+        .background = is_named ? (float)image->options->background : 1,
+        .as_complex = image->input.is_complex,
+        .profile = &image->profile,
+    };
+    target.planes = planes;
+    return target;
+}
+
 /* ---- The operand ---- */
 
 static enum job_part operand_part(const struct image_job *image)
@@ -282,6 +296,22 @@ static struct picture_size size_resample(const struct image_options *options,
     return (struct picture_size){
         width > 0 ? width : whole_pixels(from.width * height / from.height),
         height > 0 ? height : whole_pixels(from.height * width / from.width),
+    };
+}
+
+spectrad_resample_params image_resample_params(const struct image_job *image)
+{
+    return (spectrad_resample_params){
+        .size = sizeof(spectrad_resample_params),
+        .width = (uint32_t)image->input.width,
+        .height = (uint32_t)image->input.height,
+        .planes = image->planes,
+        .output_width = (uint32_t)image->output.width,
+        .output_height = (uint32_t)image->output.height,
+        .filter = image->options->filter,
+        .white = white_of(image->input.depth),
+        .flags = (image->options->linear ? SPECTRAD_RESAMPLE_LINEAR_LIGHT : 0) |
+                 (image->input.has_alpha ? SPECTRAD_RESAMPLE_ALPHA : 0),
     };
 }
 

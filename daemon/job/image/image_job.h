@@ -42,6 +42,12 @@ bool image_prepare(struct image_job *image, struct job_result *result, spectrad_
 bool image_read_part(const struct image_job *image, enum job_part part,
                      const struct picture_target *target, spectrad_error *error);
 
+/* How the job wants its picture read. */
+struct picture_target image_picture_target(const struct image_job *image, float *planes);
+
+/* For the whole of a resampling. */
+spectrad_resample_params image_resample_params(const struct image_job *image);
+
 /* Fills values[down.length][across.length] with the operand, scaled and folded. */
 bool image_operand_fill(const struct image_job *image, float *values, spectrad_error *error);
 

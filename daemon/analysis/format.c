@@ -65,9 +65,7 @@ json_t *analysis_spec_channel_names_json(const struct analysis_spec *spec)
 
 const char *analysis_spec_level_unit(const struct analysis_spec *spec)
 {
-    if (spec->calibration.count > 0)
-        return spec->calibration_unit;
-    return spec->offset_db == 0 ? "dBFS" : "dB";
+    return spec->calibration.count > 0 ? spec->calibration_unit : "dBFS";
 }
 
 static bool describe_options(const struct analysis_spec *spec, json_t *object)

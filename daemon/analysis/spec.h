@@ -159,7 +159,7 @@ struct channel_name analysis_spec_channel_name(const struct analysis_spec *spec,
 /* A list of those; NULL without memory. */
 json_t *analysis_spec_channel_names_json(const struct analysis_spec *spec);
 
-/* What its levels are in: the calibration's unit, else "dB" with an offset, else "dBFS". */
+/* What its levels are in: the calibration's unit, else "dBFS", whatever the offset. */
 const char *analysis_spec_level_unit(const struct analysis_spec *spec);
 
 /* Whether both have the same work and the same `format` message. */

@@ -120,7 +120,7 @@ static json_t *level_details(const struct analysis_spec *spec, bool is_a_weighte
 {
     bool is_calibrated = spec->calibration.count > 0;
     bool is_pressure = is_calibrated && text_same_word(spec->calibration_unit, "dB SPL");
-    const char *unit = is_calibrated ? spec->calibration_unit : "dBFS";
+    const char *unit = analysis_spec_level_unit(spec);
     if (is_pressure)
         unit = is_a_weighted ? "dBA" : "dB";
     return json_pack("{ss* so ss si}", "device_class", is_pressure ? "sound_pressure" : NULL,

@@ -43,7 +43,7 @@ static struct level_report begin_report(const struct job_run *run,
     struct level_report report = {
         .run = run,
         .spec = spec,
-        .unit = spec->calibration.count > 0 ? spec->calibration_unit : "dBFS",
+        .unit = analysis_spec_level_unit(spec),
         .span = span,
         .interval_ns = options->interval_ns,
         .third_count = options->has_thirds ? third_count_at(spec->signal.rate_hz) : 0,

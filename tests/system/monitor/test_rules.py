@@ -104,6 +104,14 @@ def test_the_status_says_what_each_rule_measures(spectrad):
         ["mix", "a", 300, 900, "dB SPL"]]
 
 
+def test_an_offset_alone_leaves_the_unit_at_dbfs(spectrad):
+    daemon = spectrad.serve_pipe(RATE, config="[rule.all]", settings={"analysis.offset": 6})
+    daemon.stdin.write(signals.noise(RATE))
+    wait_until(lambda: daemon.source("main")["samples"] == RATE)
+    assert daemon.status()["rules"][0]["unit"] == "dBFS"
+    assert daemon.get("/v1/levels?from=0").json()["unit"] == "dBFS"
+
+
 def test_the_window_grows_for_a_narrow_band_and_dc_is_left_out(spectrad):
     config = """
         [rule.all]

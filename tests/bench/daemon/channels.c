@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <math.h>
 #include <poll.h>
+#include <string.h>
 
 #define HOP 512
 #define FPS 10
@@ -19,6 +20,7 @@
 #define CONFIRMATIONS 8
 #define STEP_DOWN 0.85
 
+#define CHANNELS_A_CORE 16384   /* beside a GPU */
 #define MAX_WRITER_LAG_MS 100.0 /* a sound card's buffer, whose overrun would lose samples */
 #define MAX_LAST_FRAME_MS 500.0 /* so that a backlog cannot hide in the ring */
 
@@ -50,11 +52,12 @@ struct load_outcome {
     double writer_lag_ms, last_frame_ms, lost, cpu_s, resident_mb;
 };
 
-static bool open_stream(struct rig *rig, unsigned index, spectrad_error *error)
+static bool open_stream(struct rig *rig, unsigned index, unsigned bands, spectrad_error *error)
 {
     struct pipe_stream *stream = &rig->streams[index];
     stream->writer = (struct pipe_writer){.fd = rig->daemon.pipes[index], .noise = &stream->noise};
-    const struct frame_client_params params = {rig->daemon.port, index, &stream->noise, HOP, FPS};
+    const struct frame_client_params params = {
+        rig->daemon.port, index, &stream->noise, HOP, FPS, bands};
     return frame_client_open(&stream->client, &params, error) &&
            frame_client_await(&stream->client, 0, error) &&
            pipe_writer_write(&stream->writer, frame_client_samples(&stream->client, 1), error) &&
@@ -70,7 +73,8 @@ static bool set_up(struct rig *rig, const struct options *options, unsigned chan
     if (!daemon_process_start(&rig->daemon, &params, error))
         return false;
     for (unsigned i = 0; i < rig->stream_count; i++) {
-        if (!noise_init(&rig->streams[i].noise, channels, i, error) || !open_stream(rig, i, error))
+        if (!noise_init(&rig->streams[i].noise, channels, i, error) ||
+            !open_stream(rig, i, options->bands, error))
             return false;
     }
     return true;
@@ -224,6 +228,9 @@ static bool run(const struct options *options, bool *is_met, spectrad_error *err
     struct load_outcome few = {0}, many = {0};
     if (!try_paced(options, channels, &many, is_met, error))
         return false;
+    if (!options->backend || strcmp(options->backend, "cpu") != 0)
+        *is_met &= judge("the daemon's processor time", many.cpu_s / options->seconds,
+                         fmax(1, (double)options->channels / CHANNELS_A_CORE), "cores");
     if (!options->scaling)
         return true;
     bool holds;
@@ -238,6 +245,6 @@ static bool run(const struct options *options, bool *is_met, spectrad_error *err
 int main(int argc, char **argv)
 {
     const struct options defaults = {
-        .seconds = 60, .channels = 4096, .pipes = 1, .takes_modes = true};
+        .seconds = 60, .channels = CHANNELS_A_CORE, .pipes = 4, .bands = 128, .takes_modes = true};
     return benchmark_main(run, defaults, argc, argv);
 }

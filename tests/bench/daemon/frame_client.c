@@ -18,16 +18,19 @@ enum { FINAL = 0x80, OPCODE = 0x0f, TEXT = 1, BINARY = 2, LENGTH_16 = 126, LENGT
 bool frame_client_open(struct frame_client *client, const struct frame_client_params *params,
                        spectrad_error *error)
 {
-    *client = (struct frame_client){
-        .params = *params,
-        .group =
-            params->fps ? (unsigned)divide_up(RATE_HZ, (uint64_t)params->hop * params->fps) : 1,
-        .frame_bytes = (size_t)params->noise->channels * BINS,
-    };
+    unsigned group =
+        params->fps ? (unsigned)divide_up(RATE_HZ, (uint64_t)params->hop * params->fps) : 1;
+    *client =
+        (struct frame_client){.params = *params, .shape = {params->hop, group, params->bands}};
+    client->frame_bytes = (size_t)params->noise->channels * frame_shape_values(client->shape);
     client->first_frame = malloc(client->frame_bytes);
     if (!client->first_frame)
         return fail_memory(error);
 
+    char bands[64] = "";
+    if (params->bands)
+        snprintf(bands, sizeof bands, "&scale=log&bands=%u&fmin=%d&fmax=%d", params->bands,
+                 BANDS_FROM_HZ, BANDS_TO_HZ);
     const struct sockaddr_in address = {.sin_family = AF_INET,
                                         .sin_port = htons(params->port),
                                         .sin_addr = {htonl(INADDR_LOOPBACK)}};
@@ -37,10 +40,10 @@ bool frame_client_open(struct frame_client *client, const struct frame_client_pa
         setsockopt(client->fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) != 0 ||
         connect(client->fd, (const struct sockaddr *)&address, sizeof address) != 0 ||
         dprintf(client->fd,
-                "GET /v1/stream?source=p%u&encoding=u8&window_size=%d&hop=%u&fps=%u HTTP/1.1\r\n"
+                "GET /v1/stream?source=p%u&encoding=u8&window_size=%d&hop=%u&fps=%u%s HTTP/1.1\r\n"
                 "Host: localhost\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
                 "Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n",
-                params->pipe, WINDOW_SIZE, params->hop, params->fps) < 0)
+                params->pipe, WINDOW_SIZE, params->hop, params->fps, bands) < 0)
         return fail_errno(error, SPECTRAD_ERROR_SYSTEM, "cannot connect to the daemon");
     return true;
 }
@@ -69,7 +72,7 @@ static bool end_binary(struct frame_client *client, spectrad_error *error)
         uint64_t sample;
     } header;
     memcpy(&header, client->opening, sizeof header);
-    uint64_t first = header.sample / ((uint64_t)client->params.hop * client->group);
+    uint64_t first = header.sample / ((uint64_t)client->params.hop * client->shape.group);
     if (first < client->next_frame ||
         client->message_bytes != HEADER_BYTES + header.frames * client->frame_bytes)
         return fail(error, SPECTRAD_ERROR_SELF_CHECK,
@@ -171,20 +174,19 @@ bool frame_client_await(struct frame_client *client, uint64_t frames, spectrad_e
 
 uint64_t frame_client_samples(const struct frame_client *client, uint64_t frames)
 {
-    return (frames * client->group - 1) * client->params.hop + WINDOW_SIZE;
+    return (frames * client->shape.group - 1) * client->params.hop + WINDOW_SIZE;
 }
 
 uint64_t frame_client_frames(const struct frame_client *client, uint64_t samples)
 {
     return samples < WINDOW_SIZE
                ? 0
-               : (1 + (samples - WINDOW_SIZE) / client->params.hop) / client->group;
+               : (1 + (samples - WINDOW_SIZE) / client->params.hop) / client->shape.group;
 }
 
 bool frame_client_check(const struct frame_client *client, spectrad_error *error)
 {
     if (client->messages == 0 || client->lost > 0)
         return fail(error, SPECTRAD_ERROR_SELF_CHECK, "the first frame did not come");
-    return noise_check(client->params.noise, client->first_frame, 0, client->params.hop,
-                       client->group, error);
+    return noise_check(client->params.noise, client->first_frame, client->shape, error);
 }

@@ -8,12 +8,13 @@ struct frame_client_params {
     unsigned pipe;
     const struct noise *noise; /* that the pipe carries */
     unsigned hop, fps;
+    unsigned bands; /* 0 for every bin */
 };
 
 struct frame_client {
     struct frame_client_params params;
     int fd;
-    unsigned group; /* windows to a frame */
+    struct frame_shape shape;
     size_t frame_bytes;
 
     bool has_joined;     /* the `format` has come */

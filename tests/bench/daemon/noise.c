@@ -39,21 +39,43 @@ static double amplitude(const struct noise *noise, uint64_t sample, unsigned cha
     return sides * cabs(sum) / (WINDOW_SIZE / 2.0);
 }
 
-bool noise_check(const struct noise *noise, const uint8_t *frame, uint64_t sample, unsigned hop,
-                 unsigned group, spectrad_error *error)
+static double bin_at(double band, unsigned bands)
 {
+    double hz = BANDS_FROM_HZ * pow((double)BANDS_TO_HZ / BANDS_FROM_HZ, band / bands);
+    return hz * WINDOW_SIZE / RATE_HZ;
+}
+
+static double largest_amplitude(const struct noise *noise, struct frame_shape shape,
+                                unsigned channel, unsigned index)
+{
+    unsigned first = index, last = index;
+    if (shape.bands) {
+        first = (unsigned)ceil(bin_at(index, shape.bands));
+        last = (unsigned)ceil(bin_at(index + 1, shape.bands)) - 1;
+    }
+    if (first > last) /* a band that holds no bin takes the nearest */
+        first = last = (unsigned)round(bin_at(index + 0.5, shape.bands));
+    double largest = 0;
+    for (uint64_t window = 0; window < shape.group; window++)
+        for (unsigned bin = first; bin <= last; bin++)
+            largest = fmax(largest, amplitude(noise, window * shape.hop, channel, bin));
+    return largest;
+}
+
+bool noise_check(const struct noise *noise, const uint8_t *frame, struct frame_shape shape,
+                 spectrad_error *error)
+{
+    unsigned values = frame_shape_values(shape);
     for (unsigned probe = 0; probe <= PROBES; probe++) {
         unsigned channel = probe * (noise->channels - 1) / PROBES;
-        unsigned bin = probe * (BINS - 1) / PROBES;
-        double largest = 0;
-        for (uint64_t window = 0; window < group; window++)
-            largest = fmax(largest, amplitude(noise, sample + window * hop, channel, bin));
-        double expected = fmax(0, 255 * (1 - 20 * log10(largest) / FLOOR_DB));
-        int got = frame[(size_t)channel * BINS + bin];
+        unsigned index = probe * (values - 1) / PROBES;
+        double db = 20 * log10(largest_amplitude(noise, shape, channel, index));
+        double expected = fmax(0, 255 * (1 - db / FLOOR_DB));
+        int got = frame[(size_t)channel * values + index];
         if (fabs(got - expected) > TOLERANCE)
             return fail(error, SPECTRAD_ERROR_SELF_CHECK,
-                        "channel %u, bin %u reads %d, and should read %.2f", channel + 1, bin, got,
-                        expected);
+                        "channel %u, value %u reads %d, and should read %.2f", channel + 1, index,
+                        got, expected);
     }
     return true;
 }

@@ -11,7 +11,7 @@
 struct count_option {
     const char *name;
     unsigned *value;
-    unsigned most;
+    unsigned least, most;
 };
 
 static bool read_count(const struct count_option *counts, const char *name, const char *text)
@@ -21,7 +21,7 @@ static bool read_count(const struct count_option *counts, const char *name, cons
             continue;
         char *end;
         unsigned long value = strtoul(text, &end, 10);
-        if (*end || value < 1 || value > counts->most)
+        if (*end || value < counts->least || value > counts->most)
             return false;
         *counts->value = (unsigned)value;
         return true;
@@ -53,7 +53,7 @@ static void print_usage(const char *program, const struct options *options,
     fprintf(stderr, "usage: %s [--backend auto|vulkan|cpu] [--set SECTION.KEY=VALUE]", program);
     for (; counts->name; counts++) {
         if (*counts->value > 0)
-            fprintf(stderr, " [%s 1..%u]", counts->name, counts->most);
+            fprintf(stderr, " [%s %u..%u]", counts->name, counts->least, counts->most);
     }
     fprintf(stderr, "%s\nThe daemon is $SPECTRAD, or else build/spectrad.\n",
             options->takes_modes ? " [--most | --scaling]" : "");
@@ -63,11 +63,12 @@ int benchmark_main(benchmark *run, struct options defaults, int argc, char **arg
 {
     struct options options = defaults;
     const struct count_option counts[] = {
-        {"--seconds", &options.seconds, 3600},
-        {"--clients", &options.clients, 20000},
-        {"--channels", &options.channels, MAX_PIPES * SPECTRAD_MAX_CHANNELS},
-        {"--pipes", &options.pipes, MAX_PIPES},
-        {"--runs", &options.runs, 1000},
+        {"--seconds", &options.seconds, 1, 3600},
+        {"--clients", &options.clients, 1, 20000},
+        {"--channels", &options.channels, 1, MAX_PIPES * SPECTRAD_MAX_CHANNELS},
+        {"--pipes", &options.pipes, 1, MAX_PIPES},
+        {"--bands", &options.bands, 0, 1024},
+        {"--runs", &options.runs, 1, 1000},
         {0},
     };
     if (argc > 1 && !read_arguments(&options, counts, argv + 1)) {

@@ -10,7 +10,7 @@ struct options {
     const char *setting; /* one more for the daemon, or NULL */
 
     /* A benchmark takes those that it gives a default other than 0. */
-    unsigned seconds, clients, channels, pipes, runs;
+    unsigned seconds, clients, channels, pipes, bands, runs;
 
     bool takes_modes, most, scaling;
 };

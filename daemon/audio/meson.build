@@ -6,7 +6,6 @@ audio_needs = [
 ]
 audio_lib = static_library(
   'audio',
-  'clipping.c',
   'copier.c',
   'follower.c',
   'follower_pool.c',
@@ -17,6 +16,7 @@ audio_lib = static_library(
   'reader_source.c',
   'retention.c',
   'ring.c',
+  'screening.c',
   'source.c',
   'source_set.c',
   'timeline.c',

@@ -2,9 +2,9 @@
  * resizes it. input_thread.c runs the input's thread. */
 #include "audio/source.h"
 
-#include "audio/clipping.h"
 #include "audio/input.h"
 #include "audio/live_clock.h"
+#include "audio/screening.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/macros.h"
@@ -533,18 +533,6 @@ struct ring_span source_claim_unheld(struct source *source)
     return (struct ring_span){0};
 }
 
-static uint64_t zero_invalid(float *values, size_t count)
-{
-    uint64_t invalid = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (!isfinite(values[i])) {
-            values[i] = 0;
-            invalid++;
-        }
-    }
-    return invalid;
-}
-
 static void wake_readers(struct source *source)
 {
     wake_due_watches(source);
@@ -557,10 +545,8 @@ static void wake_readers(struct source *source)
 
 void source_publish(struct source *source, struct ring_span filled)
 {
-    if (source->format.sample_format == SPECTRAD_SAMPLE_F32)
-        source->invalid_samples +=
-            zero_invalid((float *)filled.bytes, filled.count * source->format.channels);
-    clipping_count(source->clipped, &source->format, filled.bytes, filled.count);
+    source->invalid_samples +=
+        screen_samples(&source->format, filled.bytes, filled.count, source->clipped);
     ring_publish(source->ring, filled.count);
     wake_readers(source);
 }

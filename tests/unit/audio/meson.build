@@ -4,6 +4,7 @@ unit_tests += {
   'live_clock': audio_dep,
   'reader': audio_dep,
   'ring': audio_dep,
+  'screening': audio_dep,
   'source': audio_dep,
   'timeline': audio_dep,
 }

@@ -1,8 +1,15 @@
-# The meter's vectors are no wider than AVX2's.
-meter_kernels = []
+analysis_kernels = []
 foreach name, flags : instruction_sets
+  analysis_kernels += static_library(
+    'tally_kernels_' + name,
+    'readings/tally_kernels.c',
+    include_directories: includes,
+    c_args: flags + kernel_args + ['-DTALLY_KERNELS=tally_kernels_' + name],
+  ).extract_all_objects(recursive: false)
+
+  # The meter's vectors are no wider than AVX2's.
   if name != 'avx512'
-    meter_kernels += static_library(
+    analysis_kernels += static_library(
       'meter_kernels_' + name,
       'meter/kernels.c',
       include_directories: includes,
@@ -43,7 +50,7 @@ analysis_lib = static_library(
   'readings/response.c',
   'readings/small_fft.c',
   'readings/tone_fit.c',
-  objects: meter_kernels,
+  objects: analysis_kernels,
   dependencies: analysis_needs,
 )
 analysis_dep = declare_dependency(link_with: analysis_lib, dependencies: analysis_needs)

@@ -2,32 +2,16 @@
  * a later store, or falls in the spare values, so one loop serves every width. */
 #include "analysis/meter/kernels.h"
 
+#include "analysis/meter/vectors.h"
 #include "base/macros.h"
 
 /* With the narrower vectors, a kernel makes two passes. */
-#if defined(__AVX2__)
-#include <immintrin.h>
-enum { VECTOR_BYTES = 32 };
-#else
-enum { VECTOR_BYTES = 16 };
-#endif
+enum { FLOAT_LANES = VECTOR_BYTES / sizeof(float) };
 
-enum { DOUBLE_LANES = VECTOR_BYTES / sizeof(double), FLOAT_LANES = VECTOR_BYTES / sizeof(float) };
-
-/* These may lie at any address of their element. */
-typedef double doubles __attribute__((vector_size(VECTOR_BYTES), aligned(8), may_alias));
+/* It may lie at any address of a float. */
 typedef float floats __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_alias));
-typedef int64_t masks __attribute__((vector_size(VECTOR_BYTES)));
 
-/* These have as many lanes as `doubles`. */
-typedef int32_t words __attribute__((vector_size(VECTOR_BYTES / 2)));
-typedef float few_floats __attribute__((vector_size(VECTOR_BYTES / 2)));
-
-#define DOUBLES_AT(pointer) (*(doubles *)(pointer))
 #define FLOATS_AT(pointer) (*(floats *)(pointer))
-
-/* Keeps a short loop's arrays in registers. */
-#define UNROLLED _Pragma("GCC unroll 18")
 
 static void cascade_lanes(const struct weighting_cascade *cascade, struct cascade_state *state,
                           const double *samples, size_t width, size_t count,
@@ -44,14 +28,8 @@ static void cascade_lanes(const struct weighting_cascade *cascade, struct cascad
     for (size_t at = lane; at < count * width; at += width) {
         doubles value = DOUBLES_AT(samples + at);
         last_z = z_pole * last_z + (value - last[0]);
-        UNROLLED
-        for (int s = 0; s < WEIGHTING_MAX_POLES; s++) {
-            doubles output = (value - filter.zeros[s] * last[s]) + filter.poles[s] * last[s + 1];
-            last[s] = value;
-            value = output;
-        }
-        last[WEIGHTING_MAX_POLES] = value;
-        DOUBLES_AT(a + at) = value;
+        step_sections(&filter, last, value);
+        DOUBLES_AT(a + at) = last[WEIGHTING_MAX_POLES];
         DOUBLES_AT(c + at) = last[WEIGHTING_C_POLES];
         DOUBLES_AT(z + at) = z_gain * last_z;
     }
@@ -74,25 +52,8 @@ static void run_cascade(const struct weighting_cascade *cascade, struct cascade_
 static void run_fir(const double *restrict taps, const double *restrict middle, size_t width,
                     size_t count, double *restrict filtered)
 {
-    for (size_t at = 0; at < count * width; at += DOUBLE_LANES) {
-        const double *centre = middle + at;
-        doubles sum = taps[0] * DOUBLES_AT(centre);
-        UNROLLED
-        for (size_t tap = 1; tap <= WEIGHTING_SIDE_TAPS; tap++)
-            sum +=
-                taps[tap] * (DOUBLES_AT(centre - tap * width) + DOUBLES_AT(centre + tap * width));
-        DOUBLES_AT(filtered + at) = sum;
-    }
-}
-
-static doubles larger(doubles a, doubles b)
-{
-#if defined(__AVX2__)
-    return _mm256_max_pd(a, b);
-#else
-    masks is_larger = (masks)(a > b);
-    return (doubles)(((masks)a & is_larger) | ((masks)b & ~is_larger));
-#endif
+    for (size_t at = 0; at < count * width; at += DOUBLE_LANES)
+        DOUBLES_AT(filtered + at) = apply_taps(taps, middle + at, width);
 }
 
 static void sum_squares(const double *const *weighted, size_t width, size_t first, size_t count,
@@ -111,70 +72,6 @@ static void sum_squares(const double *const *weighted, size_t width, size_t firs
         for (int w = 0; w < WEIGHTING_COUNT; w++)
             DOUBLES_AT(sums->squares[w] + lane) = squares[w];
         DOUBLES_AT(sums->largest_c_square + lane) = largest;
-    }
-}
-
-/* Left to itself, GCC converts AVX2's lanes one or two at a time. */
-static inline doubles to_doubles(words word, spectrad_sample_format format)
-{
-    const int32_t exponent = 0x7f800000; /* all set in a NaN or an infinity */
-    few_floats finite = (few_floats)(word & ((word & exponent) != exponent));
-#if defined(__AVX2__)
-    return format == SPECTRAD_SAMPLE_F32 ? _mm256_cvtps_pd(finite)
-                                         : _mm256_cvtepi32_pd((__m128i)word);
-#else
-    return format == SPECTRAD_SAMPLE_F32 ? __builtin_convertvector(finite, doubles)
-                                         : __builtin_convertvector(word, doubles);
-#endif
-}
-
-/* A constant `format` takes the branches out of the loop. */
-static inline __attribute__((always_inline)) void convert_as(spectrad_sample_format format,
-                                                             struct lane_inputs inputs,
-                                                             size_t count, double share, bool adds,
-                                                             double *values)
-{
-    double scale = share * sample_word_scale(format);
-    for (size_t i = 0; i < count; i++) {
-        UNROLLED
-        for (size_t lane = 0; lane < GROUP_CHANNELS; lane += DOUBLE_LANES, values += DOUBLE_LANES) {
-            words word = {0};
-            UNROLLED
-            for (size_t l = 0; l < DOUBLE_LANES; l++)
-                word[l] = sample_word(inputs.first[lane + l] + i * inputs.stride, format);
-            doubles value = to_doubles(word, format);
-            DOUBLES_AT(values) = adds ? DOUBLES_AT(values) + scale * value : scale * value;
-        }
-    }
-}
-
-static void convert_lanes(const struct lane_inputs *inputs, size_t count, double share, bool adds,
-                          double *values)
-{
-    if (inputs->format == SPECTRAD_SAMPLE_S16)
-        convert_as(SPECTRAD_SAMPLE_S16, *inputs, count, share, adds, values);
-    else if (inputs->format == SPECTRAD_SAMPLE_S24)
-        convert_as(SPECTRAD_SAMPLE_S24, *inputs, count, share, adds, values);
-    else if (inputs->format == SPECTRAD_SAMPLE_S32)
-        convert_as(SPECTRAD_SAMPLE_S32, *inputs, count, share, adds, values);
-    else
-        convert_as(SPECTRAD_SAMPLE_F32, *inputs, count, share, adds, values);
-}
-
-static void sum_lanes(double *values, size_t count, const double *baselines, struct lane_sums *sums)
-{
-    for (size_t lane = 0; lane < GROUP_CHANNELS; lane += DOUBLE_LANES) {
-        doubles baseline = DOUBLES_AT(baselines + lane), sum = {0}, squares = {0}, peak = {0};
-        for (size_t at = lane; at < count * GROUP_CHANNELS; at += GROUP_CHANNELS) {
-            doubles value = DOUBLES_AT(values + at);
-            peak = larger((doubles)((masks)value & INT64_MAX), peak);
-            DOUBLES_AT(values + at) = value -= baseline;
-            sum += value;
-            squares += value * value;
-        }
-        DOUBLES_AT(sums->sum + lane) = sum;
-        DOUBLES_AT(sums->squares + lane) = squares;
-        DOUBLES_AT(sums->peak + lane) = peak;
     }
 }
 
@@ -227,5 +124,5 @@ static void decimate(const float *taps, const float *samples, size_t outputs, fl
 }
 
 const struct meter_kernels METER_KERNELS = {
-    run_cascade, run_fir, sum_squares, convert_lanes, sum_lanes, run_bands, decimate,
+    run_cascade, run_fir, sum_squares, run_bands, decimate,
 };

@@ -1,14 +1,14 @@
-/* The inner loops of the meter, which the level tally (readings/levels.h) shares. kernels.c is
- * compiled once for each instruction set.
+/* The inner loops of the meter. kernels.c is compiled once for each instruction set.
  *
  * The weighting kernels work on a group of `width` channels, interleaved, with a channel in each
  * lane of a vector. They may load and store GROUP_CHANNELS lanes whatever the width, so every array
  * needs that many values to spare at its end. The third-octave filters have a band in each lane. */
 #pragma once
 
-#include "analysis/signal_format.h"
 #include "analysis/weighting.h"
 #include "base/processor_features.h"
+
+#include <math.h>
 
 enum {
     GROUP_CHANNELS = 4,
@@ -54,17 +54,6 @@ struct group_sums {
     double largest_c_square[GROUP_CHANNELS];
 };
 
-/* Where the samples of each lane lie. */
-struct lane_inputs {
-    const uint8_t *first[GROUP_CHANNELS];
-    size_t stride; /* in bytes */
-    spectrad_sample_format format;
-};
-
-struct lane_sums {
-    double sum[GROUP_CHANNELS], squares[GROUP_CHANNELS], peak[GROUP_CHANNELS];
-};
-
 /* Each section is (1 - z^-2) / (1 + a1 z^-1 + a2 z^-2). */
 struct band_filters {
     float gain[STAGE_BANDS];
@@ -85,14 +74,6 @@ struct meter_kernels {
                     double *filtered);
     void (*sum_squares)(const double *const *weighted, size_t width, size_t first, size_t count,
                         struct group_sums *sums);
-
-    /* The next two work on all GROUP_CHANNELS lanes. This one stores `share` times each
-     * sample_value, or with `adds` adds that to what is there. */
-    void (*convert_lanes)(const struct lane_inputs *inputs, size_t count, double share, bool adds,
-                          double *values);
-    /* Takes the peaks, then subtracts each lane's baseline in place, and sums what is left. */
-    void (*sum_lanes)(double *values, size_t count, const double *baselines,
-                      struct lane_sums *sums);
 
     /* Gives the sum of the squares of each band's output. */
     void (*run_bands)(const struct band_filters *filters, struct band_state *state,

@@ -12,9 +12,9 @@
  *     piece 2                     ---========= */
 #include "analysis/readings/levels.h"
 
-#include "analysis/meter/kernels.h"
 #include "analysis/readings/correction_filter.h"
 #include "analysis/readings/prediction.h"
+#include "analysis/readings/tally_kernels.h"
 #include "base/denormals.h"
 #include "base/error.h"
 #include "base/macros.h"
@@ -28,9 +28,6 @@
 /* The limit bounds the memory for predicted samples. It cuts the settling short only above 5 MHz.
  */
 enum { MAX_SETTLING_SAMPLES = 1 << 20 };
-
-/* A block's arrays together fit the nearest cache. */
-enum { LANES = GROUP_CHANNELS, BLOCK = 128 };
 
 enum { MAX_PIECES = 512, SHORTEST_CUT = 4096, BASELINE_SAMPLES = 1 << 16 };
 
@@ -70,17 +67,15 @@ struct piece {
 
 /* The weighting filters of a group of pieces, with a block of samples on its way through them. */
 struct lanes {
-    alignas(64) double values[BLOCK * LANES];
-    double line[(FIR_KEPT + BLOCK) * LANES]; /* the FIR's input */
-    double unused[BLOCK * LANES];            /* takes the other weightings */
-    struct cascade_state cascade;
+    alignas(64) double values[TALLY_BLOCK * MOST_LANES];
+    struct lane_filters filters;
 };
 
 struct level_tally {
     const struct analysis_spec *spec;
     size_t sample_bytes; /* of all channels */
-    const struct meter_kernels *kernels;
-    struct weighting_cascade cascade;
+    const struct tally_kernels *kernels;
+    struct weighting_filter filter;
     double *scratch; /* 3 * level_tally_settling_samples values */
     struct correction_filter *correction;
     struct thread_pool *pool;
@@ -138,7 +133,7 @@ static bool add_weighting(struct level_tally *tally, spectrad_error *error)
     const struct analysis_spec *spec = tally->spec;
     if (spec->weighting == WEIGHTING_Z)
         return true;
-    tally->cascade = weighting_cascade_design(spec->signal.rate_hz);
+    tally->filter = weighting_filter_design(spec->weighting, spec->signal.rate_hz);
     tally->scratch = malloc(3 * level_tally_settling_samples(spec) * sizeof *tally->scratch);
     return tally->scratch || fail_memory(error);
 }
@@ -175,7 +170,7 @@ struct level_tally *level_tally_create(const struct analysis_spec *spec, uint32_
     tally->sample_bytes = signal_sample_bytes(&spec->signal);
     tally->first_channel = first_channel;
     tally->channel_count = count;
-    tally->kernels = meter_kernels_choose();
+    tally->kernels = tally_kernels_choose();
     tally->workers = 1;
     tally->pieces = malloc(MAX_PIECES * sizeof *tally->pieces);
     if (!tally->pieces)
@@ -229,66 +224,51 @@ static void select_lanes(const struct level_tally *tally, const struct piece *pi
     struct lane_inputs inputs = {.stride = tally->sample_bytes,
                                  .format = spec->signal.sample_format};
     for (uint32_t term = 0; term < terms; term++) {
-        for (size_t lane = 0; lane < LANES; lane++) {
+        for (size_t lane = 0; lane < tally->kernels->lanes; lane++) {
             const struct piece *piece = &pieces[MIN(lane, width - 1)];
             uint32_t input = is_blend ? term : analysis_spec_input_channel(spec, piece->channel);
             inputs.first[lane] =
                 piece->samples + at * inputs.stride + input * spectrad_sample_bytes(inputs.format);
         }
         double share = (is_side && term == 1 ? -1.0 : 1.0) / terms;
-        tally->kernels->convert_lanes(&inputs, count, share, term > 0, values);
+        tally->kernels->convert(&inputs, count, share, term > 0, values);
     }
 }
 
-static void load_state(struct lanes *lanes, size_t lane, const struct weighting_state *state)
+static void load_state(const struct level_tally *tally, struct lane_filters *filters, size_t lane,
+                       const struct weighting_state *state)
 {
     for (size_t i = 0; i < COUNT_OF(state->last); i++)
-        lanes->cascade.last[i][lane] = state->last[i];
+        filters->last[i][lane] = state->last[i];
     for (size_t i = 0; i < FIR_KEPT; i++)
-        lanes->line[i * LANES + lane] = state->earlier[i];
-    lanes->cascade.last_z[lane] = 0;
+        filters->line[i * tally->kernels->lanes + lane] = state->earlier[i];
 }
 
-static void save_state(const struct lanes *lanes, size_t lane, struct weighting_state *state)
+static void save_state(const struct level_tally *tally, const struct lane_filters *filters,
+                       size_t lane, struct weighting_state *state)
 {
     for (size_t i = 0; i < COUNT_OF(state->last); i++)
-        state->last[i] = lanes->cascade.last[i][lane];
+        state->last[i] = filters->last[i][lane];
     for (size_t i = 0; i < FIR_KEPT; i++)
-        state->earlier[i] = lanes->line[i * LANES + lane];
-}
-
-/* Filters `values`. The result replaces them if it is wanted; else only the filters move on. */
-static void weight_lanes(const struct level_tally *tally, struct lanes *lanes, size_t count,
-                         bool is_wanted)
-{
-    enum weighting weighting = tally->spec->weighting;
-    const struct weighting_cascade *cascade = &tally->cascade;
-    double *outputs[WEIGHTING_COUNT] = {lanes->unused, lanes->unused, lanes->unused};
-    outputs[weighting] = lanes->line + (size_t)FIR_KEPT * LANES;
-    tally->kernels->run_cascade(cascade, &lanes->cascade, lanes->values, LANES, count, outputs);
-    if (is_wanted)
-        tally->kernels->run_fir(weighting == WEIGHTING_A ? cascade->a.taps : cascade->c.taps,
-                                lanes->line + (size_t)FIR_DELAY * LANES, LANES, count,
-                                lanes->values);
-    memmove(lanes->line, lanes->line + count * LANES, sizeof(double) * FIR_KEPT * LANES);
+        state->earlier[i] = filters->line[i * tally->kernels->lanes + lane];
 }
 
 /* ---- The start of a stretch ---- */
 
-static const double no_baselines[LANES];
+static const double no_baselines[MOST_LANES];
 
 /* The mean of the first samples, or 0 if that is small. Subtracting the small mean of a click would
  * turn the silence around it into a constant, and spoil the prediction. */
 static double choose_baseline(const struct level_tally *tally, const struct piece *whole,
                               size_t count)
 {
-    double values[BLOCK * LANES], sum = 0, squares = 0;
+    double values[TALLY_BLOCK * MOST_LANES], sum = 0, squares = 0;
     count = MIN(count, MAX(BASELINE_SAMPLES, level_tally_settling_samples(tally->spec)));
-    for (size_t at = 0; at < count; at += BLOCK) {
-        size_t length = MIN(BLOCK, count - at);
+    for (size_t at = 0; at < count; at += TALLY_BLOCK) {
+        size_t length = MIN(TALLY_BLOCK, count - at);
         struct lane_sums sums;
         select_lanes(tally, whole, 1, at, length, values);
-        tally->kernels->sum_lanes(values, length, no_baselines, &sums);
+        tally->kernels->sum(values, length, no_baselines, &sums);
         sum += sums.sum[0];
         squares += sums.squares[0];
     }
@@ -307,20 +287,20 @@ static void settle_on_prediction(struct level_tally *tally, const struct piece *
     double *past = tally->scratch, *opening = past + length;
     struct lanes lanes = {0};
     for (size_t i = 0; i < known; i++) {
-        if (i % BLOCK == 0)
-            select_lanes(tally, whole, 1, i, MIN(BLOCK, known - i), lanes.values);
-        opening[i] = lanes.values[i % BLOCK * LANES] - totals->baseline;
+        if (i % TALLY_BLOCK == 0)
+            select_lanes(tally, whole, 1, i, MIN(TALLY_BLOCK, known - i), lanes.values);
+        opening[i] = lanes.values[i % TALLY_BLOCK * tally->kernels->lanes] - totals->baseline;
     }
     predict_past(opening, opening + length, known, past, length);
     for (size_t i = 0; i < fade; i++)
         past[i] *= (double)i / (double)fade;
-    for (size_t at = 0; at < length; at += BLOCK) {
-        size_t part = MIN(BLOCK, length - at);
+    for (size_t at = 0; at < length; at += TALLY_BLOCK) {
+        size_t part = MIN(TALLY_BLOCK, length - at);
         for (size_t i = 0; i < part; i++)
-            lanes.values[i * LANES] = past[at + i];
-        weight_lanes(tally, &lanes, part, false);
+            lanes.values[i * tally->kernels->lanes] = past[at + i];
+        tally->kernels->weight(&tally->filter, &lanes.filters, lanes.values, part, NULL);
     }
-    save_state(&lanes, 0, &totals->weighting);
+    save_state(tally, &lanes.filters, 0, &totals->weighting);
     totals->is_settled = true;
 }
 
@@ -340,9 +320,9 @@ static void start_channel(struct level_tally *tally, uint32_t channel, const voi
 static void correct_lane(struct level_tally *tally, uint32_t channel, const double *values,
                          size_t count)
 {
-    double samples[BLOCK];
+    double samples[TALLY_BLOCK];
     for (size_t i = 0; i < count; i++)
-        samples[i] = values[i * LANES];
+        samples[i] = values[i * tally->kernels->lanes];
     correction_filter_add(tally->correction, &totals_of(tally, channel)->queue, samples, count);
 }
 
@@ -350,8 +330,8 @@ static void correct_lane(struct level_tally *tally, uint32_t channel, const doub
 static size_t measure_block(struct level_tally *tally, struct piece *pieces, size_t width,
                             size_t at, struct lanes *lanes)
 {
-    size_t count = MIN(BLOCK, tally->piece_length - at);
-    double baselines[LANES] = {0};
+    size_t count = MIN(TALLY_BLOCK, tally->piece_length - at);
+    double baselines[MOST_LANES] = {0};
     bool is_counted = false;
     for (size_t lane = 0; lane < width; lane++) {
         baselines[lane] = totals_of(tally, pieces[lane].channel)->baseline;
@@ -362,12 +342,11 @@ static size_t measure_block(struct level_tally *tally, struct piece *pieces, siz
     }
     struct lane_sums input, output;
     select_lanes(tally, pieces, width, at, count, lanes->values);
-    tally->kernels->sum_lanes(lanes->values, count, baselines, &input);
+    tally->kernels->sum(lanes->values, count, baselines, &input);
     output = input;
-    if (tally->spec->weighting != WEIGHTING_Z) {
-        weight_lanes(tally, lanes, count, is_counted);
-        tally->kernels->sum_lanes(lanes->values, count, no_baselines, &output);
-    }
+    if (tally->spec->weighting != WEIGHTING_Z)
+        tally->kernels->weight(&tally->filter, &lanes->filters, lanes->values, count,
+                               is_counted ? &output : NULL);
     for (size_t lane = 0; lane < width; lane++) {
         struct sums *sums = &pieces[lane].sums;
         if (at < pieces[lane].lead_in)
@@ -389,23 +368,24 @@ static void measure_group(void *user, size_t group, unsigned worker)
 {
     (void)worker;
     struct level_tally *tally = user;
-    struct piece *pieces = tally->pieces + group * LANES;
-    size_t width = MIN(LANES, tally->piece_count - group * LANES);
+    struct piece *pieces = tally->pieces + group * tally->kernels->lanes;
+    size_t width = MIN(tally->kernels->lanes, tally->piece_count - group * tally->kernels->lanes);
     struct lanes lanes;
-    for (size_t lane = 0; lane < LANES; lane++)
-        load_state(&lanes, lane, &pieces[MIN(lane, width - 1)].weighting);
+    for (size_t lane = 0; lane < tally->kernels->lanes; lane++)
+        load_state(tally, &lanes.filters, lane, &pieces[MIN(lane, width - 1)].weighting);
     uint64_t mode = denormals_flush();
     for (size_t at = 0; at < tally->piece_length;)
         at += measure_block(tally, pieces, width, at, &lanes);
     denormals_restore(mode);
     for (size_t lane = 0; lane < width; lane++)
-        save_state(&lanes, lane, &pieces[lane].weighting);
+        save_state(tally, &lanes.filters, lane, &pieces[lane].weighting);
 }
 
 /* Into how many pieces each channel is cut. The correction filter needs its samples in order. */
 static size_t count_cuts(const struct level_tally *tally, uint32_t channels, size_t count)
 {
-    size_t wanted = MIN(divide_up((size_t)LANES * tally->workers, channels), MAX_PIECES / channels);
+    size_t wanted =
+        MIN(divide_up(tally->kernels->lanes * tally->workers, channels), MAX_PIECES / channels);
     size_t shortest = MAX(SHORTEST_CUT, 2 * lead_in_samples(tally->spec));
     return tally->correction ? 1 : MAX(1, MIN(wanted, count / shortest));
 }
@@ -450,12 +430,12 @@ uint32_t level_tally_add(struct level_tally *tally, uint32_t channel, const void
         return channel + channels;
     /* Predicting and correcting are slow, so they take few channels at a time. */
     bool predicts = tally->spec->weighting != WEIGHTING_Z && !totals_of(tally, channel)->is_settled;
-    channels = MIN(channels, predicts || tally->correction ? LANES : MAX_PIECES);
+    channels = MIN(channels, predicts || tally->correction ? tally->kernels->lanes : MAX_PIECES);
     for (uint32_t i = 0; i < channels; i++)
         start_channel(tally, channel + i, samples, count);
     cut_pieces(tally, channel, channels, samples, count);
-    thread_pool_for(tally->pool, divide_up(tally->piece_count, LANES), tally->workers,
-                    measure_group, tally);
+    thread_pool_for(tally->pool, divide_up(tally->piece_count, tally->kernels->lanes),
+                    tally->workers, measure_group, tally);
     for (size_t i = 0; i < tally->piece_count; i++)
         add_piece(tally, &tally->pieces[i]);
     return channel + channels;

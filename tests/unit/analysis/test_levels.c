@@ -173,6 +173,34 @@ static void cutting_among_threads_changes_nothing(void **state)
     }
 }
 
+/* The samples end with their allocation, so that a sanitizer sees a load that reaches too far. */
+static void every_instruction_set_reads_the_same(void **state)
+{
+    (void)state;
+    enum { COUNT = 33001 };
+    static const spectrad_sample_format formats[] = {SPECTRAD_SAMPLE_S16, SPECTRAD_SAMPLE_S24,
+                                                     SPECTRAD_SAMPLE_S32, SPECTRAD_SAMPLE_F32};
+    static const char *const narrower[] = {"baseline", "AVX2"};
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        struct analysis_spec spec = mono(WEIGHTING_A, 8000);
+        spec.signal.sample_format = formats[i];
+        uint8_t *samples = make_awkward_sound(&spec.signal, COUNT);
+        double sum = 0;
+        for (size_t at = 0; at < COUNT; at++)
+            sum += sample_value(samples + at * spectrad_sample_bytes(formats[i]), formats[i]);
+        struct levels widest = measure(&spec, samples, COUNT);
+        assert_true(fabs(widest.dc - sum / COUNT) < 1e-12);
+        for (size_t set = 0; set < COUNT_OF(narrower); set++) {
+            assert_int_equal(setenv("SPECTRAD_TEST_KERNELS", narrower[set], 1), 0);
+            struct levels levels = measure(&spec, samples, COUNT);
+            assert_int_equal(unsetenv("SPECTRAD_TEST_KERNELS"), 0);
+            assert_true(fabs(levels.rms_db - widest.rms_db) < 1e-7 &&
+                        levels.peak_db == widest.peak_db && fabs(levels.dc - widest.dc) < 1e-12);
+        }
+        free(samples);
+    }
+}
+
 static void silence_and_non_numbers_read_the_floor(void **state)
 {
     (void)state;
@@ -194,6 +222,7 @@ int main(void)
         cmocka_unit_test(a_click_counts_the_same_at_the_very_start),
         cmocka_unit_test(pieces_continue_one_signal),
         cmocka_unit_test(cutting_among_threads_changes_nothing),
+        cmocka_unit_test(every_instruction_set_reads_the_same),
         cmocka_unit_test(silence_and_non_numbers_read_the_floor),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

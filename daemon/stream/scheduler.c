@@ -37,6 +37,9 @@
  * of the source's capacity behind. */
 #define TAPPED_LAG_FRACTION 0.5
 
+/* Copying so much takes about as long as submitting and collecting a batch. */
+#define COSTLY_OVERLAP_BYTES MIB
+
 struct watched_source {
     struct source *source;
     struct source_status status;
@@ -216,6 +219,29 @@ static void consider_larger_plan(struct scheduler *scheduler, struct analysis *a
     }
 }
 
+static bool is_source_due(const struct scheduler *scheduler, const struct source *source,
+                          int64_t now_ns)
+{
+    for (size_t i = 0; i < scheduler->analyses->len; i++) {
+        const struct analysis *analysis = analysis_at(scheduler, i);
+        if (analysis->source == source &&
+            pace_due_ns(&analysis->pace, quota_windows(scheduler, analysis), 0) <= now_ns)
+            return true;
+    }
+    return false;
+}
+
+/* Whether an analysis should stay out of a batch that other sources have called for. Each batch
+ * copies again what its first window shares with the one before, and with thousands of channels
+ * that costs more than a batch of its own does, later. */
+static bool waits_for_own_batch(const struct scheduler *scheduler, const struct analysis *analysis,
+                                int64_t now_ns)
+{
+    uint64_t overlap = analysis->grid.window - MIN(analysis->grid.hop, analysis->grid.window);
+    return overlap * analysis->sample_bytes >= COSTLY_OVERLAP_BYTES &&
+           !is_source_due(scheduler, analysis->source, now_ns);
+}
+
 /* Adds each analysis's ready windows to the submission, as far as its buffer allows. The first
  * analysis that does not fit goes first next time. */
 static void gather(struct scheduler *scheduler, struct submission *submission, int64_t now_ns)
@@ -228,7 +254,7 @@ static void gather(struct scheduler *scheduler, struct submission *submission, i
         struct analysis *analysis = analysis_at(scheduler, place);
         uint64_t windows =
             pace_portion(&analysis->pace, quota_windows(scheduler, analysis), now_ns);
-        if (windows == 0)
+        if (windows == 0 || waits_for_own_batch(scheduler, analysis, now_ns))
             continue;
         uint64_t bytes = batch_quota_bytes(analysis, windows);
         if (used_bytes == 0 || used_bytes + bytes <= scheduler->quota.buffer_bytes) {

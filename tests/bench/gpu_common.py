@@ -1,6 +1,5 @@
 """What the comparisons on an NVIDIA GPU share."""
 
-import functools
 import json
 import os
 import statistics
@@ -14,9 +13,8 @@ SPECTRAD = os.environ.get("SPECTRAD", Path(__file__).resolve().parents[2] / "bui
 RUNS = 10
 
 
-@functools.lru_cache(maxsize=None)
-def spectrad_report() -> Any:
-    command = [SPECTRAD, "bench", "--json", "--set", "compute.backend=vulkan"]
+def spectrad_report(rows: str) -> Any:
+    command = [SPECTRAD, "bench", rows, "--json", "--set", "compute.backend=vulkan"]
     return json.loads(subprocess.check_output(command))
 
 

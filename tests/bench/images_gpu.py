@@ -61,7 +61,7 @@ def main() -> None:
         "bicubic": ("PyTorch's antialiased bicubic", torch_bicubic),
         "lanczos": ("PyTorch's antialiased bicubic", torch_bicubic),
     }
-    report = spectrad_report()
+    report = spectrad_report("^pictures")
     print(f"{report['device']}, {report['driver']}\n")
     print("| operation | shape | spectrad, µs | peer | peer, µs | speed |\n" + "|---" * 6 + "|")
     for row in report["pictures"]:

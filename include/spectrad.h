@@ -86,7 +86,8 @@ SPECTRAD_API bool spectrad_list_devices(spectrad_device_visitor *visit, void *us
 
 /* A limit on the memory that plans and buffers hold, shared by any number of contexts. Plans that
  * nothing uses stay for reuse, and the least recently used go when room is needed. Contexts keep
- * their budget alive, so it may be destroyed before them. */
+ * their budget alive, so it may be destroyed before them. Whatever their budgets, a process's
+ * contexts leave a quarter of a GPU's memory, up to 512 MiB, to other programs. */
 typedef struct spectrad_budget spectrad_budget;
 SPECTRAD_API spectrad_budget *spectrad_budget_create(uint64_t limit_bytes, spectrad_error *error);
 SPECTRAD_API void spectrad_budget_destroy(spectrad_budget **budget);
@@ -128,7 +129,8 @@ SPECTRAD_API uint64_t spectrad_context_dropped_plans(const spectrad_context *con
 
 typedef enum spectrad_memory {
     /* The caller reads and writes it through spectrad_buffer_data. A batch uploads the parts that
-     * it reads, each byte once, and downloads the parts that it writes. */
+     * it reads, each byte once, and downloads the parts that it writes. So on a discrete GPU it
+     * counts twice against the budget. With unified memory nothing is copied. */
     SPECTRAD_MEMORY_HOST = 0,
     /* It stays on the device, and only spectrad_buffer_write and _read cross the bus. */
     SPECTRAD_MEMORY_DEVICE = 1,
@@ -147,7 +149,8 @@ SPECTRAD_API spectrad_buffer *spectrad_buffer_create(spectrad_context *context,
                                                      spectrad_error *error);
 SPECTRAD_API void spectrad_buffer_destroy(spectrad_buffer **buffer);
 SPECTRAD_API size_t spectrad_buffer_bytes(const spectrad_buffer *buffer);
-/* NULL for SPECTRAD_MEMORY_DEVICE. Leave alone the parts that a submitted batch uses. */
+/* NULL for SPECTRAD_MEMORY_DEVICE. Leave alone the parts that a submitted batch uses, and do not
+ * write within 256 bytes of its output: some GPUs do not see the processor's cache. */
 SPECTRAD_API void *spectrad_buffer_data(spectrad_buffer *buffer);
 /* Both wait until the copy is done. */
 SPECTRAD_API bool spectrad_buffer_write(spectrad_buffer *buffer, size_t offset, const void *data,

@@ -97,11 +97,11 @@ static bool evict_one(spectrad_budget *budget, const spectrad_context *context)
     return found;
 }
 
-static bool try_charge(spectrad_budget *budget, uint64_t bytes)
+bool counter_try_add(_Atomic uint64_t *counter, uint64_t limit, uint64_t bytes)
 {
-    uint64_t used = budget->used_bytes;
-    while (bytes <= budget->limit_bytes - used) {
-        if (atomic_compare_exchange_weak(&budget->used_bytes, &used, used + bytes))
+    uint64_t used = *counter;
+    while (used <= limit && bytes <= limit - used) {
+        if (atomic_compare_exchange_weak(counter, &used, used + bytes))
             return true;
     }
     return false;
@@ -109,7 +109,7 @@ static bool try_charge(spectrad_budget *budget, uint64_t bytes)
 
 bool budget_charge(spectrad_budget *budget, uint64_t bytes, spectrad_error *error)
 {
-    while (!try_charge(budget, bytes)) {
+    while (!counter_try_add(&budget->used_bytes, budget->limit_bytes, bytes)) {
         if (bytes > budget->limit_bytes || !evict_one(budget, NULL))
             return fail(error, SPECTRAD_ERROR_LIMIT,
                         "%.3g MiB more would pass the memory budget of %.4g MiB, of which %.4g MiB "

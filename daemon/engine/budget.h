@@ -18,6 +18,9 @@ bool budget_charge(spectrad_budget *budget, uint64_t bytes, spectrad_error *erro
 bool budget_evict(spectrad_budget *budget);
 void budget_refund(spectrad_budget *budget, uint64_t bytes);
 
+/* Adds to a counter, unless that would pass the limit. */
+bool counter_try_add(_Atomic uint64_t *counter, uint64_t limit, uint64_t bytes);
+
 /* Identifies a plan among those of its kind. Unused words are zero. */
 struct plan_lru_key {
     uint64_t words[12];

@@ -90,7 +90,7 @@ static const struct option_row compute_keys[] = {
     {"batch_wait", &option_duration, SETTING(compute.batch_wait_ns), "5ms",
      .help = "How long a ready window may wait to share a submission", .maximum = 60e9, .needs_restart = true},
     {"memory", &option_bytes, SETTING(compute.memory_bytes), "2G",
-     .help = "The device memory that plans and buffers may hold",
+     .help = "The memory that plans, buffers and staging may hold",
      .minimum = 0x1p10, .maximum = 0x1p50, .needs_restart = true},
     {"cache", &option_folder, SETTING(compute.cache), "auto",
      .help = "Where compiled plans are kept between starts", .needs_restart = true},

@@ -100,7 +100,7 @@ def test_idle_plans_are_kept_until_another_context_needs_the_room(open_context):
                 refused("limit", "budget of 8 MiB", Buffer, second, limit)
                 assert len(stft.run(bytes(4 * 2048), 2048)) == 1
             assert 0 < budget.used < busy
-            Buffer(second, limit)
+            Buffer(second, limit, on_device=True)
             assert budget.used == limit
             refused("limit", "budget", Stft, first, window_size=2048)
         assert budget.used == 0
@@ -109,7 +109,7 @@ def test_idle_plans_are_kept_until_another_context_needs_the_room(open_context):
 def test_a_plan_past_the_budget_is_refused_and_leaves_nothing(open_context):
     with Budget(1 << 20) as budget, open_context(budget=budget) as context:
         refused("limit", "budget", Stft, context, window_size=16, fft_size=100003)
-        Buffer(context, 1 << 20)
+        Buffer(context, 1 << 20, on_device=True)
 
 
 def test_the_library_exports_the_header_and_nothing_else():

@@ -8,8 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_ADAPTERS = 32 };
-
 struct adapter_list {
     uint32_t count;
     struct adapter adapters[MAX_ADAPTERS];

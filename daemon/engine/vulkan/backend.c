@@ -148,17 +148,17 @@ static void read_limits(struct gpu *gpu)
     uint64_t range = MIN(gpu->adapter.properties.limits.maxStorageBufferRange, 2 * GIB);
     gpu->max_binding_bytes = range - alignment_slack;
     gpu->max_aligned_binding_bytes = range;
-    gpu->host_memory_is_local = memory_is_unified(&gpu->adapter);
     VkPhysicalDeviceFeatures features;
     vkGetPhysicalDeviceFeatures(gpu->adapter.handle, &features);
     gpu->has_doubles = features.shaderFloat64;
+}
 
-    /* Lets the tests make any device act as a small discrete GPU: with staged copies, small
-     * bindings that split the work, and no doubles. */
-    if (getenv("SPECTRAD_TEST_SMALL_GPU")) {
-        gpu->max_binding_bytes = gpu->max_aligned_binding_bytes = 256 * KIB;
-        gpu->host_memory_is_local = gpu->has_doubles = false;
-    }
+/* Lets the tests make any device act as a small discrete GPU: with staged copies, small bindings
+ * that split the work, and no doubles. */
+static void act_small(struct gpu *gpu)
+{
+    gpu->max_binding_bytes = gpu->max_aligned_binding_bytes = 256 * KIB;
+    gpu->memory.is_unified = gpu->memory.needs_flushing = gpu->has_doubles = false;
 }
 
 /* Tries a small allocation, so that `auto` passes over a device that other programs have filled. */
@@ -181,7 +181,11 @@ static bool open_gpu(struct gpu *gpu, const char *device, spectrad_error *error)
     if (gpu->common.device.software && gpu->common.params.backend == SPECTRAD_BACKEND_AUTO)
         return fail(error, SPECTRAD_ERROR_NOT_FOUND, "there is no hardware GPU");
     read_limits(gpu);
-    return create_device(gpu, error) && create_layouts(gpu, error) && check_memory(gpu, error);
+    if (!create_device(gpu, error) || !create_layouts(gpu, error) || !memory_prepare(gpu, error))
+        return false;
+    if (getenv("SPECTRAD_TEST_SMALL_GPU"))
+        act_small(gpu);
+    return check_memory(gpu, error);
 }
 
 static void context_destroy(spectrad_context *context)

@@ -17,8 +17,8 @@ struct buffer_transfer {
     size_t begin, end;
 };
 
-/* The parts of host buffers that a batch copies in one direction. Overlapping ranges are merged, so
- * a byte that several analyses use is copied once. */
+/* The parts of host buffers that a batch reads, or those that it writes. Overlapping ranges are
+ * merged, so a byte that several analyses use is copied or flushed once. */
 struct transfer_list {
     struct buffer_transfer *items;
     size_t count, capacity;
@@ -36,12 +36,12 @@ static bool transfers_reserve(struct transfer_list *list, size_t count, spectrad
     return true;
 }
 
-/* Ignores a buffer that needs no copying. Room must have been reserved. */
+/* Ignores a buffer that stays on the device. Room must have been reserved. */
 static void transfers_add(struct transfer_list *list, spectrad_buffer *buffer, size_t offset,
                           size_t bytes)
 {
     struct buffer_transfer added = {gpu_buffer_of(buffer), offset, offset + bytes};
-    if (bytes == 0 || !added.buffer->staging.buffer)
+    if (bytes == 0 || buffer->memory != SPECTRAD_MEMORY_HOST)
         return;
     for (size_t i = list->count; i-- > 0;) {
         const struct buffer_transfer *other = &list->items[i];
@@ -84,6 +84,21 @@ static void record_downloads(struct command_recorder *recorder, const struct tra
         const struct buffer_transfer *item = &list->items[i];
         record_transfer(recorder, item, &item->buffer->block, &item->buffer->staging);
     }
+}
+
+typedef bool cache_step(struct gpu *gpu, struct block_slice slice, spectrad_error *error);
+
+/* What takes the place of copies where memory is unified. */
+static bool transfers_sync(struct gpu *gpu, const struct transfer_list *list, cache_step *step,
+                           spectrad_error *error)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        const struct buffer_transfer *item = &list->items[i];
+        struct block_slice slice = {&item->buffer->block, item->begin, item->end - item->begin};
+        if (!step(gpu, slice, error))
+            return false;
+    }
+    return true;
 }
 
 /* ---- Batches --------------------------------------------------------------------------------- */
@@ -261,7 +276,19 @@ static bool submit_downloads(struct copy_direction *down, spectrad_error *error)
     return command_recorder_submit(&down->recorder, down->semaphore, VK_NULL_HANDLE, error);
 }
 
-static bool submit_all(struct gpu_batch *batch, spectrad_error *error)
+/* The outputs are flushed too: a line that the host left dirty would later overwrite results. */
+static bool submit_in_place(struct gpu_batch *batch, spectrad_error *error)
+{
+    batch->last = &batch->compute;
+    if (!transfers_sync(batch->gpu, &batch->up.transfers, slice_flush, error) ||
+        !transfers_sync(batch->gpu, &batch->down.transfers, slice_flush, error) ||
+        !command_recorder_begin(&batch->compute, error))
+        return false;
+    record_compute(batch, false, false);
+    return command_recorder_submit(&batch->compute, VK_NULL_HANDLE, VK_NULL_HANDLE, error);
+}
+
+static bool submit_with_copies(struct gpu_batch *batch, spectrad_error *error)
 {
     bool up_apart = transfers_bytes(&batch->up.transfers) >= least_overlapped_bytes;
     bool down_apart = transfers_bytes(&batch->down.transfers) >= least_overlapped_bytes;
@@ -281,7 +308,8 @@ bool vulkan_batch_submit(spectrad_batch *common, spectrad_error *error)
 {
     struct gpu_batch *batch = (struct gpu_batch *)common;
     list_transfers(batch);
-    if (submit_all(batch, error))
+    if (batch->gpu->memory.is_unified ? submit_in_place(batch, error)
+                                      : submit_with_copies(batch, error))
         return true;
 
     /* Part of the batch may be running, and may signal a semaphore that nothing will wait for. */
@@ -307,7 +335,8 @@ static uint64_t read_compute_ns(const struct gpu_batch *batch)
 bool vulkan_batch_collect(spectrad_batch *common, uint64_t timeout_ns, spectrad_error *error)
 {
     struct gpu_batch *batch = (struct gpu_batch *)common;
-    if (!command_recorder_wait(batch->last, timeout_ns, error))
+    if (!command_recorder_wait(batch->last, timeout_ns, error) ||
+        !transfers_sync(batch->gpu, &batch->down.transfers, slice_invalidate, error))
         return false;
     common->compute_ns = read_compute_ns(batch);
     return context_check(common->context, error);

@@ -7,7 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const uint64_t max_staging_bytes = 16 * MIB;
+/* A copy goes in pieces, so that its staging takes little of the budget. */
+static uint64_t piece_bytes(const struct gpu *gpu)
+{
+    return MIN(16 * MIB, MAX(gpu->room_bytes / 16, 4 * KIB));
+}
 
 static bool copy_and_wait(struct command_recorder *recorder, struct block_slice from,
                           const struct block *to, VkDeviceSize to_offset, spectrad_error *error)
@@ -28,9 +32,8 @@ static bool transfer(struct gpu *gpu, struct block_slice slice, const char *sour
         return true;
     struct command_recorder recorder;
     struct block staging = {0};
-    bool ok =
-        command_recorder_create(&recorder, gpu, QUEUE_PLANNING, error) &&
-        block_create(gpu, &staging, BLOCK_STAGING, MIN(slice.bytes, max_staging_bytes), error);
+    bool ok = command_recorder_create(&recorder, gpu, QUEUE_PLANNING, error) &&
+              block_create(gpu, &staging, BLOCK_STAGING, MIN(slice.bytes, piece_bytes(gpu)), error);
 
     for (VkDeviceSize done = 0; ok && done < slice.bytes; done += staging.bytes) {
         VkDeviceSize bytes = MIN(slice.bytes - done, staging.bytes), offset = slice.offset + done;
@@ -51,18 +54,32 @@ static bool transfer(struct gpu *gpu, struct block_slice slice, const char *sour
 
 bool slice_write(struct gpu *gpu, struct block_slice slice, const void *data, spectrad_error *error)
 {
-    return transfer(gpu, slice, data, NULL, error);
+    if (!slice.block->mapped)
+        return transfer(gpu, slice, data, NULL, error);
+    /* The flush writes whole cache lines, whose other bytes the device may have changed. */
+    if (!slice_invalidate(gpu, slice, error))
+        return false;
+    memcpy((char *)slice.block->mapped + slice.offset, data, slice.bytes);
+    return slice_flush(gpu, slice, error);
 }
 
 bool slice_read(struct gpu *gpu, struct block_slice slice, void *data, spectrad_error *error)
 {
-    return transfer(gpu, slice, NULL, data, error);
+    if (!slice.block->mapped)
+        return transfer(gpu, slice, NULL, data, error);
+    if (!slice_invalidate(gpu, slice, error))
+        return false;
+    memcpy(data, (const char *)slice.block->mapped + slice.offset, slice.bytes);
+    return true;
 }
 
 bool table_create(struct gpu *gpu, struct block *block, const void *data, size_t bytes,
                   spectrad_error *error)
 {
-    if (!block_create(gpu, block, BLOCK_DEVICE, bytes, error))
+    /* Shaders read a table all the time, so it is mapped only if their best memory allows that. */
+    const uint32_t *types = gpu->memory.of_kind;
+    bool is_mapped = gpu->memory.is_unified && types[BLOCK_UNIFIED] == types[BLOCK_DEVICE];
+    if (!block_create(gpu, block, is_mapped ? BLOCK_UNIFIED : BLOCK_DEVICE, bytes, error))
         return false;
     void *padded = calloc(1, block->bytes);
     if (!padded)
@@ -76,7 +93,7 @@ bool table_create(struct gpu *gpu, struct block *block, const void *data, size_t
 static bool create_blocks(struct gpu *gpu, struct gpu_buffer *buffer, spectrad_error *error)
 {
     size_t bytes = buffer->common.bytes;
-    if (gpu->host_memory_is_local)
+    if (gpu->memory.is_unified)
         return block_create(gpu, &buffer->block, BLOCK_UNIFIED, bytes, error);
     return block_create(gpu, &buffer->block, BLOCK_DEVICE, bytes, error) &&
            (buffer->common.memory == SPECTRAD_MEMORY_DEVICE ||
@@ -95,7 +112,9 @@ spectrad_buffer *vulkan_buffer_create(const spectrad_buffer *common, spectrad_er
         vulkan_buffer_destroy(&buffer->common);
         return NULL;
     }
-    buffer->common.data = buffer->staging.mapped ? buffer->staging.mapped : buffer->block.mapped;
+    if (common->memory == SPECTRAD_MEMORY_HOST)
+        buffer->common.data =
+            buffer->staging.mapped ? buffer->staging.mapped : buffer->block.mapped;
     return &buffer->common;
 }
 

@@ -21,7 +21,8 @@ bool vulkan_buffer_write(spectrad_buffer *buffer, size_t offset, const void *dat
 bool vulkan_buffer_read(spectrad_buffer *buffer, size_t offset, void *data, size_t bytes,
                         spectrad_error *error);
 
-/* These copy between the host and a block, on the planning queue, and wait until that is done. */
+/* These copy between the host and a block, and wait until that is done. If the block is not mapped,
+ * they go through staging, on the planning queue. */
 bool slice_write(struct gpu *gpu, struct block_slice slice, const void *data,
                  spectrad_error *error);
 bool slice_read(struct gpu *gpu, struct block_slice slice, void *data, spectrad_error *error);

@@ -1,6 +1,5 @@
 #include "engine/vulkan/fft_resources.h"
 
-#include "engine/budget.h"
 #include "engine/vulkan/gpu.h"
 
 #include <stdlib.h>
@@ -63,29 +62,28 @@ void fft_heap_free(void *memory)
 VkResult fft_allocate_memory(struct fft_objects *objects, const VkMemoryAllocateInfo *info,
                              VkDeviceMemory *memory, spectrad_error *error)
 {
-    spectrad_budget *budget = objects->gpu->common.params.budget;
     size_t slot = 0;
-    while (slot < MAX_FFT_OBJECTS && objects->charges[slot].memory)
+    while (slot < MAX_FFT_OBJECTS && objects->allocations[slot].memory)
         slot++;
-    if (slot == MAX_FFT_OBJECTS || !budget_charge(budget, info->allocationSize, error))
+
+    /* For its tables and scratch VkFFT takes the first local type, however small its heap. */
+    struct gpu *gpu = objects->gpu;
+    VkMemoryAllocateInfo chosen = *info;
+    if (!(gpu->adapter.memory.memoryTypes[info->memoryTypeIndex].propertyFlags &
+          VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT))
+        chosen.memoryTypeIndex = gpu->memory.of_kind[BLOCK_DEVICE];
+    if (slot == MAX_FFT_OBJECTS ||
+        !memory_allocate(gpu, &chosen, &objects->allocations[slot], error))
         return VK_ERROR_OUT_OF_DEVICE_MEMORY;
-    if (!memory_allocate(objects->gpu, info, memory, error)) {
-        budget_refund(budget, info->allocationSize);
-        return VK_ERROR_OUT_OF_DEVICE_MEMORY;
-    }
-    objects->charges[slot].memory = *memory;
-    objects->charges[slot].bytes = info->allocationSize;
+    *memory = objects->allocations[slot].memory;
     return VK_SUCCESS;
 }
 
 void fft_free_memory(struct fft_objects *objects, VkDeviceMemory memory)
 {
     for (size_t slot = 0; memory && slot < MAX_FFT_OBJECTS; slot++) {
-        if (objects->charges[slot].memory == memory) {
-            vkFreeMemory(objects->gpu->device, memory, NULL);
-            budget_refund(objects->gpu->common.params.budget, objects->charges[slot].bytes);
-            objects->charges[slot].memory = VK_NULL_HANDLE;
-        }
+        if (objects->allocations[slot].memory == memory)
+            memory_free(objects->gpu, &objects->allocations[slot]);
     }
 }
 
@@ -135,5 +133,5 @@ void fft_objects_clear(struct fft_objects *objects)
     for (size_t slot = 0; slot < MAX_FFT_OBJECTS; slot++)
         fft_destroy_buffer(objects, objects->buffers[slot]);
     for (size_t slot = 0; slot < MAX_FFT_OBJECTS; slot++)
-        fft_free_memory(objects, objects->charges[slot].memory);
+        fft_free_memory(objects, objects->allocations[slot].memory);
 }

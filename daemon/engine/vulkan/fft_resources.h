@@ -31,10 +31,7 @@ enum { MAX_FFT_OBJECTS = 128 }; /* of each kind */
 /* Set `gpu`, and zero the rest. */
 struct fft_objects {
     struct gpu *gpu;
-    struct {
-        VkDeviceMemory memory;
-        VkDeviceSize bytes;
-    } charges[MAX_FFT_OBJECTS];
+    struct allocation allocations[MAX_FFT_OBJECTS];
     VkBuffer buffers[MAX_FFT_OBJECTS];
     VkShaderModule shader; /* there is one at a time */
 };

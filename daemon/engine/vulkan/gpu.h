@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/backend.h"
+#include "engine/vulkan/memory_types.h"
 #include "spectrad.h"
 
 #include <pthread.h>
@@ -13,6 +14,8 @@ enum { MAX_BINDINGS = 6, MAX_ARGUMENT_BYTES = 128 };
 
 /* The most loop iterations for one invocation of a shader. Lavapipe silently stops at 65,535. */
 enum { MAX_SHADER_LOOPS = 32768 };
+
+enum { MAX_ADAPTERS = 32 };
 
 /* A physical device. adapters.c lists and chooses them. */
 struct adapter {
@@ -51,7 +54,9 @@ struct gpu {
     VkDeviceSize max_binding_bytes; /* the most that a shader can be given, from any offset */
     VkDeviceSize max_aligned_binding_bytes;
     bool has_doubles;
-    bool host_memory_is_local; /* shaders can use host buffers without a copy */
+
+    struct memory_types memory;
+    uint64_t room_bytes; /* the budget or the usable heap, whichever is less: size scratch by it */
 
     PFN_vkGetBufferDeviceAddressKHR get_address; /* NULL if shaders cannot use addresses */
 
@@ -82,20 +87,29 @@ bool result_check(spectrad_context *context, VkResult result, const char *call,
 #define VK_CALL(gpu, error, function, ...)                                                         \
     result_check(&(gpu)->common, function(__VA_ARGS__), #function, error)
 
-/* ---- Memory ---------------------------------------------------------------------------------- */
+/* ---- Memory (memory.c) ----------------------------------------------------------------------- */
 
-enum block_kind {
-    BLOCK_DEVICE,  /* for shaders */
-    BLOCK_UNIFIED, /* for shaders and the host, where `host_memory_is_local` */
-    BLOCK_STAGING, /* for the host and copies; not charged to the budget */
+/* Sets `memory` and `room_bytes`, once the device is open. */
+bool memory_prepare(struct gpu *gpu, spectrad_error *error);
+
+/* All zeros is none. */
+struct allocation {
+    VkDeviceMemory memory;
+    VkDeviceSize bytes;
+    uint32_t heap;
 };
 
-/* A Vulkan buffer with its own memory. All zeros is an empty block. Mapped memory is coherent, so
- * it needs no flushing. */
+/* Fails with SPECTRAD_ERROR_LIMIT if the budget or the heap has no room, even without the idle
+ * plans. These also go if other programs have filled the device. */
+bool memory_allocate(struct gpu *gpu, const VkMemoryAllocateInfo *info,
+                     struct allocation *allocation, spectrad_error *error);
+void memory_free(struct gpu *gpu, struct allocation *allocation);
+
+/* A Vulkan buffer with its own memory. All zeros is an empty block. */
 struct block {
     VkBuffer buffer;
-    VkDeviceMemory memory;
-    VkDeviceSize bytes, charged_bytes;
+    struct allocation allocation;
+    VkDeviceSize bytes;
     VkDeviceAddress address; /* where the device has addresses */
     void *mapped;
 };
@@ -111,8 +125,6 @@ static inline struct block_slice whole_block(const struct block *block)
     return (struct block_slice){block, 0, block->bytes};
 }
 
-bool memory_is_unified(const struct adapter *adapter);
-
 /* The size is rounded up, so that a shader may touch all of the last 16 bytes. */
 bool block_create(struct gpu *gpu, struct block *block, enum block_kind kind, uint64_t bytes,
                   spectrad_error *error);
@@ -122,7 +134,8 @@ void block_destroy(struct gpu *gpu, struct block *block);
  * the block as it was. */
 bool block_grow(struct gpu *gpu, struct block *block, uint64_t bytes, spectrad_error *error);
 
-/* Allocates without charging the budget. The device may fill up before the budget does, so this
- * evicts idle plans until it succeeds. */
-bool memory_allocate(struct gpu *gpu, const VkMemoryAllocateInfo *info, VkDeviceMemory *memory,
-                     spectrad_error *error);
+/* For a unified block: flush what the host has written before the device uses it, and invalidate
+ * what the device has written before the host reads it. Coherent memory needs neither, and then
+ * they do nothing. */
+bool slice_flush(struct gpu *gpu, struct block_slice slice, spectrad_error *error);
+bool slice_invalidate(struct gpu *gpu, struct block_slice slice, spectrad_error *error);

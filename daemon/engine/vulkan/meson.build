@@ -51,6 +51,8 @@ engine_sources += files(
   'command_recorder.c',
   'fft_resources.c',
   'gpu.c',
+  'memory.c',
+  'memory_types.c',
   'pipeline.c',
   'plan.c',
   'plan_filter.c',

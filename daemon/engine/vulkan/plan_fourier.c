@@ -47,8 +47,7 @@ static uint32_t choose_chunk(const struct gpu_fourier_plan *plan, uint64_t array
 {
     const struct gpu *gpu = plan->common.gpu;
     /* A quarter of a binding, because VkFFT pads some sizes so much in a buffer of its own. */
-    uint64_t room = MIN(MIN(most_chunk_bytes, gpu->max_binding_bytes / 4),
-                        budget_limit(gpu->common.params.budget) / 8);
+    uint64_t room = MIN(MIN(most_chunk_bytes, gpu->max_binding_bytes / 4), gpu->room_bytes / 8);
     uint64_t fit = MAX(1, room / array_bytes);
     if (plan->arrays <= fit)
         return (uint32_t)plan->arrays;

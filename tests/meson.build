@@ -11,7 +11,7 @@ subdir('faults')
 # A room's folder adds 'NAME': DEPENDENCY for each of its test_NAME.c.
 foreach room : [
   'base', 'analysis', 'settings', 'engine', 'codec', 'figure', 'compute',
-  'audio', 'archive', 'job', 'stream', 'monitor', 'net', 'mqtt',
+  'audio', 'archive', 'job', 'stream', 'monitor', 'net', 'mqtt', 'cli',
 ]
   unit_tests = {}
   subdir('unit' / room)

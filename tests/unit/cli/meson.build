@@ -1,0 +1,1 @@
+unit_tests += {'bench_check': cli_dep}

@@ -179,6 +179,18 @@ static void write_jobs(struct metrics *metrics, const struct service *service)
                   "Time that a job ran, without its wait in the queue.");
     for (size_t i = 0; i < LANE_COUNT; i++)
         metrics_add_histogram(metrics, LABELS("lane", lanes[i].lane), &lanes[i].stats->duration_ns);
+    metrics_begin(metrics, METRIC_COUNTER, "spectrad_job_computations_total",
+                  "Times that a job began to compute on a back end.");
+    for (size_t i = 0; i < LANE_COUNT; i++) {
+        metrics_add(metrics, LABELS("lane", lanes[i].lane, "backend", "cpu"),
+                    (double)lanes[i].engine_stats->cpu_attempts);
+        metrics_add(metrics, LABELS("lane", lanes[i].lane, "backend", "vulkan"),
+                    (double)lanes[i].engine_stats->vulkan_attempts);
+    }
+    metrics_begin(metrics, METRIC_COUNTER, "spectrad_job_trials_total",
+                  "Trials of a job's work on the GPU that have ended.");
+    for (size_t i = 0; i < LANE_COUNT; i++)
+        metrics_add(metrics, LABELS("lane", lanes[i].lane), (double)lanes[i].engine_stats->trials);
 }
 
 static void write_spools(struct metrics *metrics, const struct service *service)

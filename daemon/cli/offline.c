@@ -271,17 +271,12 @@ static bool scan_folder(const struct offline_request *request, struct sound_inde
 }
 
 static bool run_request(const struct offline_request *request, const struct invocation *invocation,
-                        struct job_result *result, spectrad_error *error)
+                        struct job_engines *engines, struct job_result *result,
+                        spectrad_error *error)
 {
-    struct job_engines engines = {
-        .open = compute_open,
-        .settings = &invocation->settings->compute,
-        .recovery.user = "compute",
-    };
-    job_engines_init(&engines);
     struct progress_bar bar = progress_bar_start();
     struct job_run run = {
-        .engines = &engines,
+        .engines = engines,
         .control = &(struct job_control){0},
         .settings = invocation->settings,
         .file_name = request->file_name,
@@ -301,9 +296,9 @@ static bool run_request(const struct offline_request *request, const struct invo
     }
     if (is_done && output_file_open(&output, invocation->output, error)) {
         run.output = output.file;
-        engines.budget = spectrad_budget_create(engines.settings->memory_bytes, error);
+        engines->budget = spectrad_budget_create(engines->settings->memory_bytes, error);
     }
-    is_done = engines.budget && run_job(request->job, &run, &output, result, error) &&
+    is_done = engines->budget && run_job(request->job, &run, &output, result, error) &&
               output_file_keep(&output, error);
 
     progress_bar_erase(&bar);
@@ -312,21 +307,26 @@ static bool run_request(const struct offline_request *request, const struct invo
         if (run.parts[part])
             fclose(run.parts[part]);
     sound_index_destroy(&run.folder);
-    job_engines_close(&engines);
-    spectrad_budget_destroy(&engines.budget);
     return is_done;
 }
 
 static enum exit_status run_command(const struct offline_command *command,
                                     const struct invocation *invocation)
 {
+    struct job_engines engines = {
+        .open = compute_open,
+        .settings = &invocation->settings->compute,
+        .recovery.user = "compute",
+        .has_one_job = true,
+    };
+    job_engines_init(&engines);
     struct offline_request request = {0};
     struct job_result result = {0};
     spectrad_error error;
     enum exit_status status = EXIT_OK;
     if (!read_request(&request, command, invocation, &error))
         status = EXIT_USAGE;
-    else if (!run_request(&request, invocation, &result, &error))
+    else if (!run_request(&request, invocation, &engines, &result, &error))
         status = error.code == SPECTRAD_ERROR_INVALID && result.blames_options ? EXIT_USAGE
                                                                                : EXIT_RUNTIME;
     if (status != EXIT_OK)
@@ -334,6 +334,11 @@ static enum exit_status run_command(const struct offline_command *command,
     else if (*result.warning)
         log_warning("%s", result.warning);
 
+    /* Returning from `main` would run the driver's destructors while the trial is inside it. */
+    if (job_engines_is_in_trial(&engines))
+        quick_exit((int)status);
+    job_engines_close(&engines);
+    spectrad_budget_destroy(&engines.budget);
     job_destroy(&request.job);
     for (size_t i = 0; i < request.option_count; i++)
         free((void *)request.options[i].name);

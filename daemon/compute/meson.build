@@ -4,6 +4,7 @@ compute_lib = static_library(
   'context.c',
   'plan_cache.c',
   'recovery.c',
+  'timings.c',
   dependencies: compute_needs,
 )
 compute_dep = declare_dependency(link_with: compute_lib, dependencies: compute_needs)

@@ -2,7 +2,7 @@
 #include "base/error.h"
 #include "base/macros.h"
 #include "codec/npy.h"
-#include "job/workspace.h"
+#include "job/fft_work.h"
 
 #include <glib.h>
 #include <string.h>
@@ -129,21 +129,8 @@ static bool read_values(const struct array_job *array, char *values, spectrad_er
 
 static bool transform(struct array_job *array, struct workspace *workspace, spectrad_error *error)
 {
-    spectrad_plan_work work = {
-        .plan =
-            workspace_keep(workspace, spectrad_plan_fft(workspace->context, &array->params, error)),
-    };
-    if (!work.plan)
-        return false;
-    const spectrad_plan_info *info = spectrad_plan_describe(work.plan);
-    work.input =
-        workspace_buffer(workspace, batching_total_bytes(array->batching, info->input_bytes),
-                         SPECTRAD_MEMORY_HOST, error);
-    if (work.input)
-        work.output =
-            workspace_buffer(workspace, batching_total_bytes(array->batching, info->output_bytes),
-                             SPECTRAD_MEMORY_HOST, error);
-    if (!work.output)
+    spectrad_plan_work work;
+    if (!fft_work_prepare(workspace, &array->params, array->batching, &work, error))
         return false;
     array->work.cannot_restart = !read_values(array, spectrad_buffer_data(work.input), error);
     if (array->work.cannot_restart ||
@@ -160,8 +147,15 @@ static bool transform(struct array_job *array, struct workspace *workspace, spec
 static bool attempt(struct engine_work *work, spectrad_context *context, spectrad_error *error)
 {
     struct array_job *array = CONTAINER_OF(work, struct array_job, work);
-    CLEANUP(workspace_clear) struct workspace workspace = {.run = array->run, .context = context};
+    CLEANUP(workspace_clear)
+    struct workspace workspace = {.work = work, .run = array->run, .context = context};
     return transform(array, &workspace, error);
+}
+
+static struct engine_work *make_trial(const struct engine_work *work, const struct job_run *run)
+{
+    const struct array_job *array = CONTAINER_OF(work, struct array_job, work);
+    return fft_work_make_trial(run, &array->params, array->batching);
 }
 
 /* The input, the result, and the transform's scratch, which is at most about as large again. */
@@ -179,13 +173,16 @@ static uint64_t memory_needed(const struct array_job *array)
 static bool run_array(const struct job *job, const struct job_run *run, struct job_result *result,
                       spectrad_error *error)
 {
-    struct array_job array = {.work.attempt = attempt, .run = run};
+    struct array_job array = {.work = {.attempt = attempt, .make_trial = make_trial}, .run = run};
     if (!read_header(&array, error))
         return false;
     result->content_type = file_kind_media_type(FILE_NPY);
     result->blames_options = !check_suits(job, &array.input, error);
-    return !result->blames_options && shape_output(&array, job, error) &&
-           job_reserve(run, memory_needed(&array), error) && job_compute(run, &array.work, error);
+    if (result->blames_options || !shape_output(&array, job, error))
+        return false;
+    array.work.shape = fft_work_shape(&array.params);
+    array.work.units = array.batching.items;
+    return job_reserve(run, memory_needed(&array), error) && job_compute(run, &array.work, error);
 }
 
 #define AT(member) .offset = offsetof(struct array_options, member)

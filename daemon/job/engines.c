@@ -3,9 +3,11 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/macros.h"
+#include "base/thread.h"
 #include "compute/context.h"
 
 #include <glib.h>
+#include <math.h>
 
 /* One on the present context, one on a reopened device, and one on the CPU. */
 #define MOST_ATTEMPTS 3
@@ -127,10 +129,13 @@ static bool take_step(struct job_engines *engines, int64_t now_ns)
 }
 
 /* Opens the first context of an offline command. Unlike a worker, it does not know beforehand
- * which device there is. */
+ * which device there is. Releases the lock while the driver works. */
 static struct shared_context *discover(struct job_engines *engines, spectrad_error *error)
 {
-    engines->vulkan = share(engines->open(engines->settings, engines->budget, error));
+    pthread_mutex_unlock(&engines->lock);
+    spectrad_context *context = engines->open(engines->settings, engines->budget, error);
+    pthread_mutex_lock(&engines->lock);
+    engines->vulkan = share(context);
     if (!engines->vulkan)
         return NULL;
     const spectrad_device_info *device = spectrad_context_device(engines->vulkan->context);
@@ -142,8 +147,8 @@ static struct shared_context *discover(struct job_engines *engines, spectrad_err
     return cpu_context(engines, error);
 }
 
-/* The context for a job that can use either back end. While the CPU stands in for a failed device,
- * jobs do not retry the device: job_engines_maintain does. */
+/* The context that the settings name, or under `auto` the GPU's, however long that takes. While the
+ * CPU stands in for a failed device, jobs do not retry the device: job_engines_maintain does. */
 static struct shared_context *first_choice(struct job_engines *engines, spectrad_error *error)
 {
     struct recovery *recovery = &engines->recovery;
@@ -170,18 +175,7 @@ static struct shared_context *first_choice(struct job_engines *engines, spectrad
     return engines->vulkan ? engines->vulkan : engines->cpu;
 }
 
-/* ---- Running ---- */
-
-/* The caller gets a reference. */
-static struct shared_context *choose_context(struct job_engines *engines, bool wants_cpu,
-                                             spectrad_error *error)
-{
-    pthread_mutex_lock(&engines->lock);
-    struct shared_context *shared =
-        retain(wants_cpu ? cpu_context(engines, error) : first_choice(engines, error));
-    pthread_mutex_unlock(&engines->lock);
-    return shared;
-}
+/* ---- Attempts and their failures ---- */
 
 /* Sets `was_alone` to whether no other job was in the context meanwhile. */
 static bool attempt(const struct job_run *run, struct engine_work *work,
@@ -193,6 +187,7 @@ static bool attempt(const struct job_run *run, struct engine_work *work,
     if (!work->uses_slots)
         slots_clear(&slots);
     work->slots = &slots;
+    work->compute_ns = 0;
     job_expect_long_step(run); /* it begins by planning */
     bool is_done = work->attempt(work, shared->context, error);
     work->slots = NULL;
@@ -233,6 +228,7 @@ static enum verdict judge(struct job_engines *engines, struct shared_context *sh
     } else if (verdict == VERDICT_REBUILD) {
         recovery_note_fault(recovery, error, now_ns);
         engines->vulkan = NULL;
+        engines->timings = (struct timings){0};
         shared->references--; /* the caller still has one */
     } else if (is_fault) {
         recovery_count_fault(recovery, error);
@@ -241,6 +237,177 @@ static enum verdict judge(struct job_engines *engines, struct shared_context *sh
     if (verdict == VERDICT_REBUILD)
         free_spare(engines, shared);
     return verdict;
+}
+
+/* ---- Trials ---- */
+
+/* A run of some work's like on the GPU, which leaves its plans there and a timing. One runs at a
+ * time, and none waits: work that still needs one asks again.
+ * Thread-safety: it belongs to its thread, but for `has_ended`, which the engines' lock guards. */
+struct trial {
+    pthread_t thread;
+    struct job_run run;
+    struct job_control control;
+    struct engine_work *work;
+    struct timing timing;
+    bool has_ended;
+};
+
+/* The first attempt makes the plans and the slots, and the second is timed. */
+static bool time_trial(struct trial *trial, struct shared_context *shared, spectrad_error *error)
+{
+    bool was_alone;
+    if (!attempt(&trial->run, trial->work, shared, &was_alone, error))
+        return false;
+    trial->timing.dropped_plans = spectrad_context_dropped_plans(shared->context);
+    int64_t start_ns = monotonic_ns();
+    if (!attempt(&trial->run, trial->work, shared, &was_alone, error))
+        return false;
+    trial->timing.gpu_ns = (double)(monotonic_ns() - start_ns) / (double)trial->work->units;
+    return true;
+}
+
+/* Returns true if the device failed, and another context may do better. */
+static bool try_trial(struct trial *trial)
+{
+    struct job_engines *engines = trial->run.engines;
+    spectrad_error error;
+    pthread_mutex_lock(&engines->lock);
+    struct shared_context *shared = retain(first_choice(engines, &error));
+    pthread_mutex_unlock(&engines->lock);
+    bool may_do_better = shared && is_vulkan(shared) && !time_trial(trial, shared, &error) &&
+                         judge(engines, shared, &error) == VERDICT_REBUILD;
+
+    pthread_mutex_lock(&engines->lock);
+    if (shared && shared == engines->vulkan)
+        timings_note_trial(&engines->timings, trial->timing);
+    pthread_mutex_unlock(&engines->lock);
+    release(&shared);
+    return may_do_better;
+}
+
+static void *run_trial(void *argument)
+{
+    struct trial *trial = argument;
+    struct job_engines *engines = trial->run.engines;
+    for (int attempts = 0; attempts < MOST_ATTEMPTS && try_trial(trial); attempts++)
+        continue;
+    trial->work->destroy(trial->work);
+    pthread_mutex_lock(&engines->lock);
+    trial->has_ended = true;
+    engines->stats.trials++;
+    pthread_mutex_unlock(&engines->lock);
+    return NULL;
+}
+
+static void join_trial(struct job_engines *engines)
+{
+    if (engines->trial)
+        pthread_join(engines->trial->thread, NULL);
+    g_clear_pointer(&engines->trial, g_free);
+}
+
+/* ---- Choosing under `auto`. Call these with the lock held ---- */
+
+static bool is_in_trial(const struct job_engines *engines)
+{
+    return engines->trial && !engines->trial->has_ended;
+}
+
+static void start_trial(struct job_engines *engines, const struct engine_work *work,
+                        const struct cpu_progress *progress)
+{
+    join_trial(engines);
+    struct trial *trial = g_new0(struct trial, 1);
+    trial->run = (struct job_run){.engines = engines, .control = &trial->control};
+    trial->work = work->make_trial(work, &trial->run);
+    trial->timing = (struct timing){
+        .shape = work->shape,
+        .cpu_ns = (double)progress->compute_ns / (double)progress->units_done,
+        .gpu_ns = INFINITY,
+    };
+    if (thread_start(&trial->thread, "trial", run_trial, trial, NULL)) {
+        engines->trial = trial;
+        return;
+    }
+    trial->work->destroy(trial->work);
+    g_free(trial);
+}
+
+static uint64_t dropped_plans(const struct job_engines *engines)
+{
+    return engines->vulkan ? spectrad_context_dropped_plans(engines->vulkan->context) : 0;
+}
+
+static bool is_gpu_sooner(const struct job_engines *engines, const struct engine_work *work,
+                          uint64_t units)
+{
+    return engines->vulkan && work->make_trial &&
+           timings_favour_gpu(&engines->timings, work->shape, units, dropped_plans(engines));
+}
+
+/* Notes the CPU's speed at the work, and starts a trial if that calls for one. */
+static void note_cpu(struct job_engines *engines, const struct engine_work *work, uint64_t done,
+                     uint64_t left)
+{
+    const struct cpu_progress progress = {work->shape, done, left, work->compute_ns};
+    if (timings_note_cpu(&engines->timings, &progress, dropped_plans(engines),
+                         engines->has_one_job) &&
+        !is_in_trial(engines) && !engines->prefers_cpu &&
+        engines->recovery.state != COMPUTE_FALLBACK)
+        start_trial(engines, work, &progress);
+}
+
+/* A device that the user has named gets every job, as it does in a build with no CPU back end. */
+static bool has_choice(struct job_engines *engines)
+{
+    return engines->settings->backend == SPECTRAD_BACKEND_AUTO && !engines->settings->device &&
+           cpu_context(engines, NULL);
+}
+
+/* ---- Running ---- */
+
+/* The caller gets a reference. */
+static struct shared_context *choose_context(const struct job_run *run, struct engine_work *work,
+                                             spectrad_error *error)
+{
+    struct job_engines *engines = run->engines;
+    struct shared_context *shared;
+    work->may_move = work->is_moving = false;
+    pthread_mutex_lock(&engines->lock);
+    if (run->control->needs_cpu) {
+        shared = cpu_context(engines, error);
+    } else if (!has_choice(engines)) {
+        shared = first_choice(engines, error);
+    } else if (is_gpu_sooner(engines, work, work->units)) {
+        shared = engines->vulkan;
+    } else {
+        shared = engines->cpu;
+        work->may_move = work->make_trial != NULL;
+    }
+    retain(shared);
+    pthread_mutex_unlock(&engines->lock);
+    return shared;
+}
+
+bool job_should_move(const struct job_run *run, struct engine_work *work, uint64_t done,
+                     uint64_t left)
+{
+    if (!work->may_move)
+        return false;
+    pthread_mutex_lock(&run->engines->lock);
+    note_cpu(run->engines, work, done, left);
+    work->is_moving = is_gpu_sooner(run->engines, work, left);
+    pthread_mutex_unlock(&run->engines->lock);
+    return work->is_moving;
+}
+
+static void note_finished(struct job_engines *engines, const struct engine_work *work)
+{
+    pthread_mutex_lock(&engines->lock);
+    if (work->may_move)
+        note_cpu(engines, work, work->units, 0);
+    pthread_mutex_unlock(&engines->lock);
 }
 
 /* Whether the request is too large. A lack of device memory does not count, since other programs
@@ -254,18 +421,23 @@ bool job_compute(const struct job_run *run, struct engine_work *work, spectrad_e
 {
     struct job_engines *engines = run->engines;
     struct job_control *control = run->control;
-    for (int attempts = 1;; attempts++) {
-        struct shared_context *shared = choose_context(engines, control->needs_cpu, error);
+    for (int failures = 0;;) {
+        struct shared_context *shared = choose_context(run, work, error);
         if (!shared) {
             error->code = SPECTRAD_ERROR_SYSTEM; /* the request is never at fault for this */
             return false;
         }
+        ++*(is_vulkan(shared) ? &engines->stats.vulkan_attempts : &engines->stats.cpu_attempts);
         bool was_alone, is_done = attempt(run, work, shared, &was_alone, error);
         bool is_judged = !is_done && may_be_the_device(work, shared, error);
         enum verdict verdict = is_judged ? judge(engines, shared, error) : VERDICT_REFUSE;
         release(&shared);
-        if (is_done)
+        if (is_done && work->is_moving)
+            continue;
+        if (is_done) {
+            note_finished(engines, work);
             return true;
+        }
 
         if (verdict == VERDICT_USE_CPU) {
             log_throttled(&engines->notices, LOG_LEVEL_INFO,
@@ -273,7 +445,7 @@ bool job_compute(const struct job_run *run, struct engine_work *work, spectrad_e
                           error->message);
             control->needs_cpu = true;
         }
-        if (verdict != VERDICT_REFUSE && !work->cannot_restart && attempts < MOST_ATTEMPTS)
+        if (verdict != VERDICT_REFUSE && !work->cannot_restart && ++failures < MOST_ATTEMPTS)
             continue;
         control->was_cut_short = verdict != VERDICT_REFUSE && work->cannot_restart;
         if (verdict == VERDICT_REFUSE && is_judged &&
@@ -292,6 +464,7 @@ void job_engines_maintain(struct job_engines *engines)
 {
     pthread_mutex_lock(&engines->lock);
     struct shared_context *contexts[] = {retain(engines->vulkan), retain(engines->cpu)};
+    engines->timings = (struct timings){0};
     pthread_mutex_unlock(&engines->lock);
     for (size_t i = 0; i < COUNT_OF(contexts); i++) {
         free_spare(engines, contexts[i]);
@@ -321,8 +494,17 @@ void job_engines_init(struct job_engines *engines)
     pthread_cond_init(&engines->has_opened, NULL);
 }
 
+bool job_engines_is_in_trial(struct job_engines *engines)
+{
+    pthread_mutex_lock(&engines->lock);
+    bool is_running = is_in_trial(engines);
+    pthread_mutex_unlock(&engines->lock);
+    return is_running;
+}
+
 void job_engines_close(struct job_engines *engines)
 {
+    join_trial(engines);
     release(&engines->vulkan);
     release(&engines->cpu);
     pthread_cond_destroy(&engines->has_opened);

@@ -479,9 +479,11 @@ static void *supervise(void *argument)
         if (watch(worker, now_ns))
             continue;
         pause_blocked_jobs(worker, now_ns);
+        /* A trial may find the device failed, which then needs maintenance. */
+        bool is_in_trial = job_engines_is_in_trial(worker->engines);
         int64_t wake_ns = plan_maintenance(worker, now_ns);
         start_threads(worker, &throttle);
-        if (!TAILQ_EMPTY(&worker->queue.entries))
+        if (is_in_trial || !TAILQ_EMPTY(&worker->queue.entries))
             wake_ns = MIN(wake_ns, now_ns + WATCH_NS);
         wait_until(worker, &worker->has_news, wake_ns);
     }
@@ -541,6 +543,8 @@ bool worker_destroy(struct worker **handle, int64_t wait_ns)
         return true;
     *handle = NULL;
     pthread_mutex_lock(&worker->lock);
+    if (job_engines_is_in_trial(worker->engines))
+        wait_ns = 0;
     worker->stopping = true;
     pthread_cond_signal(&worker->has_news);
     pthread_cond_broadcast(&worker->has_work);
@@ -558,6 +562,7 @@ struct worker_status worker_status(struct worker *worker)
     struct worker_status status = {
         .lane = worker->params.name,
         .stats = &worker->stats,
+        .engine_stats = &worker->engines->stats,
         .recovery = recovery,
     };
     pthread_mutex_lock(&worker->lock);

@@ -53,8 +53,8 @@ struct worker;
 
 struct worker *worker_create(const struct worker_params *params, spectrad_error *error);
 
-/* Abandon its tasks first. Returns false if a thread is still inside a job after `wait_ns`, and
- * then nothing that the job uses may be freed. */
+/* Abandon its tasks first. Returns false if a thread is still inside a job after `wait_ns`, or at
+ * once if one is inside a trial. Then nothing that jobs use may be freed. */
 bool worker_destroy(struct worker **worker, int64_t wait_ns);
 
 bool worker_is_full(struct worker *worker);
@@ -71,8 +71,9 @@ struct worker_status {
     const char *lane;
     size_t queued, running; /* a job that waits for its next slice is queued */
     enum compute_state state;
-    const struct worker_stats *stats; /* not a copy: it goes on counting */
-    const struct recovery *recovery;  /* not a copy: read only its atomic members */
+    const struct worker_stats *stats;        /* not a copy: it goes on counting */
+    const struct engine_stats *engine_stats; /* the same */
+    const struct recovery *recovery;         /* not a copy: read only its atomic members */
 };
 
 struct worker_status worker_status(struct worker *worker);

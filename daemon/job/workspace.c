@@ -74,6 +74,7 @@ bool workspace_run(struct workspace *workspace, struct batching batching, spectr
             !spectrad_batch_submit(batch, error) ||
             !spectrad_batch_collect(batch, SPECTRAD_FOREVER, error))
             return false;
+        workspace->work->compute_ns += spectrad_batch_compute_ns(batch);
     }
     return job_yield(workspace->run, error);
 }

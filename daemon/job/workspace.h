@@ -6,8 +6,9 @@
 
 enum { WORKSPACE_MAX_PLANS = 2, WORKSPACE_MAX_BUFFERS = 4 };
 
-/* Fill the first two members and zero the rest. */
+/* Fill the first three members and zero the rest. */
 struct workspace {
+    struct engine_work *work;
     const struct job_run *run;
     spectrad_context *context;
 

@@ -32,7 +32,6 @@ from harness.sandbox import Sandbox
 
 BACKENDS = ("vulkan", "cpu", "auto")
 MOST_RATIO, MOST_MORE_MS = 1.15, 10
-REPEATS = 3
 SONG_S, LIVE_S = 200, 2
 LIVE = {"scale": "log", "bands": 128, "fps": 10}
 
@@ -167,11 +166,11 @@ def requests(inputs: Inputs, sandbox: Sandbox, backend: str) -> Iterator[tuple[J
     daemon.stop()
 
 
-def time_job(job: Job, daemon: Any = None) -> dict[str, float]:
+def time_job(job: Job, daemon: Any, repeats: int) -> dict[str, float]:
     times, results = [], set()
-    for turn in range(1 + REPEATS):
+    for turn in range(1 + repeats):
         if daemon and turn == 1:
-            wait_until(lambda: daemon.busy_share(0.25) < 0.05, "the daemon to rest")
+            wait_until(lambda: daemon.busy_share(0.2) < 0.05, "the daemon to rest")
         start = time.perf_counter()
         result = job.run()
         times.append(1000 * (time.perf_counter() - start))
@@ -203,6 +202,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["commands", "daemon", "live"], action="append")
     parser.add_argument("--rounds", type=int, default=1, help="takes the median of so many")
+    parser.add_argument("--repeats", type=int, default=3, help="of each job, after its first time")
     parser.add_argument("--cores", type=int, help="uses only so many")
     parser.add_argument("--seconds", type=int, default=3600, help="in place of the hour")
     parser.add_argument("--channels", type=int, default=4096, help="of the live source")
@@ -215,8 +215,9 @@ def main() -> int:
         inputs = Inputs(Path(folder), arguments.seconds)
         for backend in BACKENDS * arguments.rounds:
             def measure(job: Job, daemon: Any = None) -> None:
-                for when, ms in time_job(job, daemon).items():
+                for when, ms in time_job(job, daemon, arguments.repeats).items():
                     rows[f"{job.name}: {when}"][backend].append(ms)
+                    print(f"{backend}: {job.name}: {when}: {ms:.0f} ms", file=sys.stderr)
 
             for job in commands(inputs, sandbox, backend) if "commands" in parts else ():
                 measure(job)

@@ -201,3 +201,11 @@ VkResult vkWaitForFences(VkDevice device, uint32_t count, const VkFence *fences,
                ? result
                : verdict_on_work("vkWaitForFences", device, timeout_ns < PATIENT_WAIT_NS);
 }
+
+/* Rules can also delay or hang the CPU back end, so that lavapipe is the faster of the two. */
+void fftwf_execute_dft(void *plan, void *input, void *output);
+void fftwf_execute_dft(void *plan, void *input, void *output)
+{
+    verdict("fftwf_execute_dft", NULL, false);
+    ((void (*)(void *, void *, void *))dlsym(RTLD_NEXT, "fftwf_execute_dft"))(plan, input, output);
+}

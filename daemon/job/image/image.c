@@ -1,6 +1,7 @@
 /* The image job. Once image_prepare has worked out its sizes, this makes the engine's plans,
  * decodes the pixels straight into the engine's buffers, runs the plans, and encodes the result
  * from those buffers. A large picture that shrinks takes the way of resample_strips.h instead. */
+#include "base/digest.h"
 #include "base/error.h"
 #include "base/macros.h"
 #include "job/image/image_job.h"
@@ -268,6 +269,55 @@ static bool transform(struct image_job *image, struct workspace *workspace, spec
            write_result(image, (struct picture_rows){output_row, &pipeline}, error);
 }
 
+/* ---- A trial: the job's plans and buffers, with no pixels ---- */
+
+struct image_trial {
+    struct image_job image;
+    struct image_options options;
+};
+
+static bool attempt_trial(struct engine_work *work, spectrad_context *context,
+                          spectrad_error *error)
+{
+    const struct image_job *image = CONTAINER_OF(work, struct image_job, work);
+    CLEANUP(workspace_clear)
+    struct workspace workspace = {.work = work, .run = image->run, .context = context};
+    struct image_pipeline pipeline = {.image = image};
+    return make_plans(&pipeline, &workspace, error) && make_buffers(&pipeline, &workspace, error) &&
+           workspace_run(&workspace, pipeline.batching, pipeline.main, pipeline.view, error);
+}
+
+static void destroy_trial(struct engine_work *work)
+{
+    g_free(CONTAINER_OF(work, struct image_trial, image.work));
+}
+
+static struct engine_work *make_trial(const struct engine_work *work, const struct job_run *run)
+{
+    const struct image_job *model = CONTAINER_OF(work, struct image_job, work);
+    struct image_trial *trial = g_new(struct image_trial, 1);
+    *trial = (struct image_trial){*model, *model->options};
+    trial->image.work =
+        (struct engine_work){.attempt = attempt_trial, .destroy = destroy_trial, .units = 1};
+    trial->image.job = NULL;
+    trial->image.run = run;
+    trial->image.options = &trial->options;
+    return &trial->image.work;
+}
+
+/* A GPU takes longer to fetch a picture than the CPU does to resample it, so that gets no trial. */
+static void describe_work(struct image_job *image)
+{
+    const uint64_t words[] = {
+        image->operation,   image->input.width,  image->input.height,   image->input.is_complex,
+        image->planes,      image->output.width, image->output.height,  image->across.length,
+        image->down.length, image->shows_values, image->options->block, image->options->mode,
+    };
+    image->work.shape = digest_more(DIGEST_START, words, sizeof words);
+    image->work.units = 1;
+    image->work.make_trial = image->operation == IMAGE_RESAMPLE ? NULL : make_trial;
+}
+
 /* ---- The job ---- */
 
 static bool read_profile(const struct image_job *image, struct colour_profile *profile,
@@ -295,7 +345,8 @@ static bool keep_colours(struct image_job *image, spectrad_error *error)
 static bool attempt(struct engine_work *work, spectrad_context *context, spectrad_error *error)
 {
     struct image_job *image = CONTAINER_OF(work, struct image_job, work);
-    CLEANUP(workspace_clear) struct workspace workspace = {.run = image->run, .context = context};
+    CLEANUP(workspace_clear)
+    struct workspace workspace = {.work = work, .run = image->run, .context = context};
     return transform(image, &workspace, error);
 }
 
@@ -337,6 +388,7 @@ static bool run_image(const struct job *job, const struct job_run *run, struct j
     };
     if (!image_prepare(&image, result, error))
         return false;
+    describe_work(&image);
     bool is_done = job_reserve(run, memory_needed(&image), error) && keep_colours(&image, error) &&
                    job_compute(run, &image.work, error);
     colour_profile_clear(&image.profile);

@@ -3,7 +3,9 @@
 #include "base/error.h"
 #include "base/macros.h"
 #include "job/engines.h"
+#include "job/sound/handover.h"
 
+#include <glib.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -29,7 +31,15 @@ struct frame_batch {
     struct slot *slot;
     uint64_t position, frame_count; /* its frames hold no gap */
     uint64_t first_group;
-    uint32_t groups; /* how many finished groups it gives the sink */
+    uint32_t groups;      /* how many groups it puts out */
+    uint64_t open_frames; /* if not 0, its last group has only so many, and the rest are to come */
+};
+
+/* Where an attempt begins: at the start, unless the frames have moved to the GPU. */
+struct starting_point {
+    uint64_t frame, frames_done;
+    char *overlap;           /* the samples that this frame shares with the one before, or NULL */
+    struct group_part begun; /* the earlier frames of its group; `values` is NULL if none */
 };
 
 struct frame_pipeline {
@@ -42,6 +52,7 @@ struct frame_pipeline {
     spectrad_stft_params params; /* its hop is the distance of windows in a batch's buffer */
     size_t sample_bytes;         /* of all channels */
 
+    struct starting_point start;
     spectrad_context *context;
     spectrad_stft *stft;
     uint64_t batch_frames;
@@ -69,14 +80,18 @@ static uint64_t samples_of(const struct frame_pipeline *pipeline, uint64_t frame
     return grid_samples(&grid, frames);
 }
 
+static struct batch_limits within_budget(struct batch_limits limits, const struct job_run *run)
+{
+    uint64_t share = run->engines->settings->memory_bytes / 128;
+    return (struct batch_limits){MIN(limits.bytes, share), MIN(limits.points, share)};
+}
+
 static struct batch_limits batch_limits(const struct frame_pipeline *pipeline)
 {
     const spectrad_device_info *device = spectrad_context_device(pipeline->context);
     if (device->backend == SPECTRAD_BACKEND_CPU)
         return on_cpu;
-    struct batch_limits limits = device->software ? on_software_gpu : on_gpu;
-    uint64_t share = pipeline->run->engines->settings->memory_bytes / 128;
-    return (struct batch_limits){MIN(limits.bytes, share), MIN(limits.points, share)};
+    return within_budget(device->software ? on_software_gpu : on_gpu, pipeline->run);
 }
 
 static void size_batches(struct frame_pipeline *pipeline)
@@ -191,23 +206,35 @@ static bool read_windows(const struct frame_pipeline *pipeline, const struct fra
     return true;
 }
 
+static size_t overlap_bytes(const struct frame_pipeline *pipeline)
+{
+    return (pipeline->params.window_size - pipeline->plan->grid.hop) * pipeline->sample_bytes;
+}
+
+/* The samples that the next batch, at `position`, shares with the previous one; NULL if none. */
+static const char *find_overlap(const struct frame_pipeline *pipeline, uint64_t position)
+{
+    if (pipeline->submitted == 0)
+        return pipeline->start.overlap;
+    const struct frame_batch *last = &pipeline->batches[(pipeline->submitted - 1) % SLOT_COUNT];
+    uint64_t hop = pipeline->plan->grid.hop, step = last->frame_count * hop;
+    if (hop >= pipeline->params.window_size || position != last->position + step)
+        return NULL;
+    return (const char *)spectrad_buffer_data(last->slot->input) + step * pipeline->sample_bytes;
+}
+
 /* Samples that the previous batch also had are copied from it, so a file is only read forwards. */
 static bool read_samples(const struct frame_pipeline *pipeline, const struct frame_batch *batch,
                          spectrad_error *error)
 {
     char *input = spectrad_buffer_data(batch->slot->input);
-    uint64_t hop = pipeline->plan->grid.hop, window = pipeline->params.window_size, overlap = 0;
+    uint64_t hop = pipeline->plan->grid.hop;
     if (hop != pipeline->params.hop_samples)
         return read_windows(pipeline, batch, input, error);
-    const struct frame_batch *last =
-        &pipeline->batches[(pipeline->submitted + SLOT_COUNT - 1) % SLOT_COUNT];
-    if (pipeline->submitted > 0 && hop < window &&
-        batch->position == last->position + last->frame_count * hop) {
-        const char *earlier = spectrad_buffer_data(last->slot->input);
-        overlap = window - hop;
-        memcpy(input, earlier + last->frame_count * hop * pipeline->sample_bytes,
-               overlap * pipeline->sample_bytes);
-    }
+    const char *earlier = find_overlap(pipeline, batch->position);
+    uint64_t overlap = earlier ? pipeline->params.window_size - hop : 0;
+    if (earlier)
+        memcpy(input, earlier, overlap_bytes(pipeline));
     struct span held = {batch->position,
                         batch->position + samples_of(pipeline, batch->frame_count)};
     return read_padded(pipeline, held, overlap, input, error);
@@ -252,6 +279,18 @@ static uint32_t cut_sound(struct frame_pipeline *pipeline, struct frame_batch *b
     return (restarts ? SPECTRAD_STFT_RESTART : 0) | (ends_group ? SPECTRAD_STFT_FLUSH : 0);
 }
 
+/* Whether the next batch is to be the CPU's last. An average cannot leave its engine. */
+static bool should_move(struct frame_pipeline *pipeline)
+{
+    uint64_t taken = pipeline->frames_done + pipeline->batch_frames;
+    for (uint64_t i = pipeline->collected; i < pipeline->submitted; i++)
+        taken += pipeline->batches[i % SLOT_COUNT].frame_count;
+    return pipeline->params.average_frames == 0 && taken < pipeline->frames_in_all &&
+           job_should_move(pipeline->run, &pipeline->work,
+                           pipeline->frames_done - pipeline->start.frames_done,
+                           pipeline->frames_in_all - taken);
+}
+
 /* Returns false. */
 static bool blame_device(struct frame_pipeline *pipeline)
 {
@@ -261,9 +300,13 @@ static bool blame_device(struct frame_pipeline *pipeline)
 
 static bool submit_batch(struct frame_pipeline *pipeline, spectrad_error *error)
 {
-    bool is_lead = pipeline->lead_left > 0;
+    bool is_lead = pipeline->lead_left > 0, is_last_here = should_move(pipeline);
     struct frame_batch *batch = &pipeline->batches[pipeline->submitted % SLOT_COUNT];
     uint32_t flags = is_lead ? cut_lead(pipeline, batch) : cut_sound(pipeline, batch);
+    if (is_last_here) {
+        flags |= SPECTRAD_STFT_FLUSH;
+        batch->open_frames = pipeline->open_group_frames;
+    }
     batch->slot = slots_take(pipeline->work.slots, pipeline->context, pipeline->submitted,
                              pipeline->input_bytes, pipeline->output_bytes, error);
     if (!batch->slot)
@@ -325,6 +368,26 @@ static bool give_gap(struct frame_pipeline *pipeline, uint64_t end, spectrad_err
     return is_given;
 }
 
+/* Gives the sink a batch's groups. A group that a move cuts in two is put together here. */
+static bool give_batch(struct frame_pipeline *pipeline, const struct frame_batch *batch,
+                       spectrad_error *error)
+{
+    size_t floats = spectrad_stft_describe(pipeline->stft)->frame_bytes / sizeof(float);
+    float *values = spectrad_buffer_data(batch->slot->output);
+    uint64_t whole = batch->groups - (batch->open_frames > 0);
+    struct group_part *begun = &pipeline->start.begun;
+    if (begun->values) {
+        struct group_part rest = {values, pipeline->frames_done - pipeline->start.frames_done};
+        group_parts_merge(&pipeline->params, *begun, rest, floats);
+        g_clear_pointer(&begun->values, g_free);
+    }
+    begun->frames = (whole == 0 ? begun->frames : 0) + batch->open_frames;
+    if (batch->open_frames > 0)
+        begun->values = g_memdup2(values + whole * floats, floats * sizeof(float));
+    return whole == 0 || (give_gap(pipeline, batch->first_group, error) &&
+                          give_groups(pipeline, values, whole, error));
+}
+
 static bool collect_batch(struct frame_pipeline *pipeline, spectrad_error *error)
 {
     const struct frame_batch *batch = &pipeline->batches[pipeline->collected++ % SLOT_COUNT];
@@ -333,12 +396,24 @@ static bool collect_batch(struct frame_pipeline *pipeline, spectrad_error *error
         job_expect_long_step(pipeline->run); /* one frame of many channels can take many seconds */
     if (!spectrad_batch_collect(batch->slot->batch, SPECTRAD_FOREVER, error))
         return blame_device(pipeline);
-    if (batch->groups > 0 &&
-        !(give_gap(pipeline, batch->first_group, error) &&
-          give_groups(pipeline, spectrad_buffer_data(batch->slot->output), batch->groups, error)))
-        return false;
+    pipeline->work.compute_ns += spectrad_batch_compute_ns(batch->slot->batch);
     pipeline->frames_done += batch->frame_count;
-    return job_advance(pipeline->run, pipeline->frames_done, pipeline->frames_in_all, error);
+    return (batch->groups == 0 || give_batch(pipeline, batch, error)) &&
+           job_advance(pipeline->run, pipeline->frames_done, pipeline->frames_in_all, error);
+}
+
+/* Lets the next attempt go on where this one ends, even if a first try at that fails. */
+static void prepare_move(struct frame_pipeline *pipeline)
+{
+    struct starting_point *start = &pipeline->start;
+    start->frame = pipeline->sound.first;
+    start->frames_done = pipeline->frames_done;
+    const char *overlap =
+        find_overlap(pipeline, pipeline->plan->first + start->frame * pipeline->plan->grid.hop);
+    g_free(start->overlap);
+    start->overlap = overlap ? g_memdup2(overlap, overlap_bytes(pipeline)) : NULL;
+    pipeline->work.units = pipeline->frames_in_all - pipeline->frames_done;
+    pipeline->work.cannot_restart = false;
 }
 
 static bool run_batches(struct frame_pipeline *pipeline, spectrad_error *error)
@@ -346,15 +421,15 @@ static bool run_batches(struct frame_pipeline *pipeline, spectrad_error *error)
     const struct frame_plan *plan = pipeline->plan;
     pipeline->submitted = pipeline->collected = pipeline->open_group_frames = 0;
     pipeline->follows_gap = false;
-    pipeline->frames_done = 0;
-    pipeline->frames_in_all = plan->lead_frames + frame_plan_count_sound(plan);
+    pipeline->frames_done = pipeline->start.frames_done;
     pipeline->lead_left = plan->lead_frames;
-    pipeline->sound = frame_plan_next_sound(plan, (struct span){0, plan->frame_count});
+    pipeline->sound =
+        frame_plan_next_sound(plan, (struct span){pipeline->start.frame, plan->frame_count});
     for (;;) {
         uint64_t in_flight = pipeline->submitted - pipeline->collected;
-        bool has_more = pipeline->sound.first < pipeline->sound.end;
+        bool has_more = pipeline->sound.first < pipeline->sound.end && !pipeline->work.is_moving;
         if (!has_more && in_flight == 0)
-            return give_gap(pipeline, plan->groups, error);
+            return pipeline->work.is_moving || give_gap(pipeline, plan->groups, error);
         if (has_more && in_flight < SLOT_COUNT ? !submit_batch(pipeline, error)
                                                : !collect_batch(pipeline, error))
             return false;
@@ -383,12 +458,85 @@ static bool attempt(struct engine_work *work, spectrad_context *context, spectra
     }
     size_batches(pipeline);
     bool is_done = reserve_slots(pipeline, error) && run_batches(pipeline, error);
+    if (is_done && work->is_moving)
+        prepare_move(pipeline);
     bool are_slots_idle = is_done || (error->code == SPECTRAD_ERROR_TIMEOUT && drain(pipeline));
     if (!are_slots_idle || MAX(pipeline->input_bytes, pipeline->output_bytes) > 2 * on_gpu.bytes)
         slots_clear(slots);
     spectrad_stft_destroy(&pipeline->stft);
     return is_done;
 }
+
+/* ---- A trial: enough frames to fill a GPU's slots, of whatever those hold ---- */
+
+struct frames_trial {
+    struct frame_pipeline pipeline;
+    struct frame_plan plan;
+    struct span sound;
+};
+
+static bool read_nothing(void *user, uint64_t first, uint64_t count, void *destination,
+                         spectrad_error *error)
+{
+    (void)user, (void)first, (void)count, (void)destination, (void)error;
+    return true;
+}
+
+static bool take_nothing(void *user, const float *values, size_t count, spectrad_error *error)
+{
+    (void)user, (void)values, (void)count, (void)error;
+    return true;
+}
+
+static bool attempt_trial(struct engine_work *work, spectrad_context *context,
+                          spectrad_error *error)
+{
+    CONTAINER_OF(work, struct frame_pipeline, work)->groups_given = 0;
+    return attempt(work, context, error);
+}
+
+static void destroy_trial(struct engine_work *work)
+{
+    struct frames_trial *trial = CONTAINER_OF(work, struct frames_trial, pipeline.work);
+    stft_params_clear_copy(&trial->pipeline.params);
+    g_free(trial);
+}
+
+static struct engine_work *make_trial(const struct engine_work *work, const struct job_run *run)
+{
+    static const struct frame_sink sink = {.take = take_nothing, .read = read_nothing};
+    const struct frame_pipeline *model = CONTAINER_OF(work, struct frame_pipeline, work);
+    const spectrad_stft_params *params = &model->params;
+    struct batch_limits limits = within_budget(on_gpu, run);
+    uint64_t frames =
+        SLOT_COUNT * MAX(1, MIN(limits.points / frame_points(model),
+                                limits.bytes / model->sample_bytes / params->hop_samples));
+    struct frames_trial *trial = g_new(struct frames_trial, 1);
+    trial->sound = (struct span){0, samples_of(model, frames)};
+    trial->plan = (struct frame_plan){
+        .sound = {&trial->sound, 1},
+        .grid = {params->window_size, params->hop_samples, 1},
+        .frame_count = frames,
+        .group_frames = params->group_frames,
+        .groups = divide_up(frames, params->group_frames),
+        .rows = model->plan->rows,
+    };
+    trial->pipeline = (struct frame_pipeline){
+        .work = {.attempt = attempt_trial,
+                 .uses_slots = true,
+                 .destroy = destroy_trial,
+                 .units = frames},
+        .run = run,
+        .plan = &trial->plan,
+        .sink = &sink,
+        .params = stft_params_copy(params, model->plan->rows),
+        .sample_bytes = model->sample_bytes,
+        .frames_in_all = frames,
+    };
+    return &trial->pipeline.work;
+}
+
+/* ---- The job's own frames ---- */
 
 static bool check_frame_size(const struct frame_pipeline *pipeline, spectrad_error *error)
 {
@@ -406,13 +554,14 @@ bool frames_run(const struct job_run *run, struct recording *recording,
                 const struct frame_sink *sink, spectrad_error *error)
 {
     struct frame_pipeline pipeline = {
-        .work = {.attempt = attempt, .uses_slots = true},
+        .work = {.attempt = attempt, .uses_slots = true, .make_trial = make_trial},
         .run = run,
         .recording = recording,
         .plan = plan,
         .sink = sink,
         .params = *stft,
         .sample_bytes = stft->channel_count * spectrad_sample_bytes(stft->sample_format),
+        .frames_in_all = plan->lead_frames + frame_plan_count_sound(plan),
     };
     pipeline.params.group_frames = plan->group_frames;
     pipeline.params.encoding = SPECTRAD_ENCODING_F32;
@@ -420,7 +569,12 @@ bool frames_run(const struct job_run *run, struct recording *recording,
     uint64_t skip = MAX(stft->window_size, WORTHWHILE_SKIP_BYTES / pipeline.sample_bytes);
     if (stft->hop_samples >= stft->window_size + skip)
         pipeline.params.hop_samples = stft->window_size;
-    return check_frame_size(&pipeline, error) &&
-           job_reserve(run, PLAN_FRAMES * frame_points(&pipeline) * sizeof(float), error) &&
-           job_compute(run, &pipeline.work, error);
+    pipeline.work.shape = stft_params_shape(&pipeline.params);
+    pipeline.work.units = pipeline.frames_in_all;
+    bool is_done = check_frame_size(&pipeline, error) &&
+                   job_reserve(run, PLAN_FRAMES * frame_points(&pipeline) * sizeof(float), error) &&
+                   job_compute(run, &pipeline.work, error);
+    g_free(pipeline.start.overlap);
+    g_free(pipeline.start.begun.values);
+    return is_done;
 }

@@ -1,7 +1,7 @@
 #include "job/transfer/real_fft.h"
 
 #include "base/macros.h"
-#include "job/workspace.h"
+#include "job/fft_work.h"
 
 struct transform {
     struct engine_work work;
@@ -14,7 +14,8 @@ struct transform {
 static bool compute(struct transform *transform, spectrad_context *context, spectrad_error *error)
 {
     CLEANUP(workspace_clear)
-    struct workspace workspace = {.run = transform->run, .context = context};
+    struct workspace workspace = {
+        .work = &transform->work, .run = transform->run, .context = context};
     spectrad_plan *plan =
         workspace_keep(&workspace, spectrad_plan_fft(context, &transform->params, error));
     if (!plan)
@@ -40,16 +41,23 @@ static bool attempt(struct engine_work *work, spectrad_context *context, spectra
     return is_done;
 }
 
+static struct engine_work *make_trial(const struct engine_work *work, const struct job_run *run)
+{
+    return fft_work_make_trial(run, &CONTAINER_OF(work, struct transform, work)->params,
+                               batching_of(1, 1));
+}
+
 static bool run_transform(const struct job_run *run, spectrad_fft_kind kind, uint32_t size,
                           const void *input, void *output, spectrad_error *error)
 {
     struct transform transform = {
-        .work = {.attempt = attempt, .uses_slots = true},
+        .work = {.attempt = attempt, .uses_slots = true, .make_trial = make_trial, .units = 1},
         .run = run,
         .params = {.size = sizeof transform.params, .lengths = {size}, .kind = kind},
         .input = input,
         .output = output,
     };
+    transform.work.shape = fft_work_shape(&transform.params);
     return job_compute(run, &transform.work, error);
 }
 

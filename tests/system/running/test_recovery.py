@@ -18,6 +18,7 @@ from harness.jobs import Jobs, assert_close, decode
 RATE = 1000
 SETTINGS = {"analysis.window_size": 256, "analysis.hop": 64}
 SAMPLES = signals.quantize(signals.noise(192 + 64 * 400), "s16")
+NAMED = {"compute.device": 0}  # Under auto too, every job then begins on that device.
 GROUPED = {"fps": 2.5, "merge": "mean"}  # Seven windows, so that a fault finds some unfinished.
 ARRAY = signals.noise(64, 3).T.astype(np.float32)
 
@@ -268,7 +269,7 @@ def test_a_command_leaves_such_a_device_only_under_auto(spectrad, faults, call, 
     np.save(spectrad.directory / "in.npy", ARRAY)
     for backend_name, status in (("vulkan", 1), ("auto", 0)):
         done = spectrad.run("array", "fft", "in.npy", "-o", "out.npy", env=faults.env,
-                            settings={"compute.backend": backend_name})
+                            settings={"compute.backend": backend_name, **NAMED})
         assert (done.returncode, words in done.stderr) == (status, True), done.stderr
     assert_close(np.load(spectrad.directory / "out.npy"), np.fft.fft(ARRAY))
 
@@ -291,7 +292,7 @@ def test_a_command_that_had_begun_its_output_starts_afresh(spectrad, faults):
 
 def test_auto_gives_the_cpu_what_passes_the_limits_of_the_device(spectrad, faults):
     faults.buffer_range = 1 << 17
-    daemon = serve(spectrad, faults, "auto", **{"compute.memory": "8M", "limits.work": 1e6})
+    daemon = serve(spectrad, faults, "auto", **NAMED, **{"compute.memory": "8M", "limits.work": 1e6})
     listener = Listener(daemon)
     listener.round()
     fits_nowhere = daemon.stream(fft_size=1 << 20, hop=256, scale="log", bands=8)
@@ -484,7 +485,7 @@ def test_jobs_are_put_off_while_the_device_is_away(spectrad, faults):
 
 @pytest.mark.parametrize("backend_name", ["vulkan", "auto"])
 def test_a_job_too_large_for_the_device_costs_one_rebuild(spectrad, faults, backend_name):
-    daemon = serve(spectrad, faults, backend_name)
+    daemon = serve(spectrad, faults, backend_name, **NAMED)
     faults.largest_allocation = 1 << 17
     large = np.tile(ARRAY, (400, 1))
     for _ in range(2):

@@ -1,3 +1,4 @@
 unit_tests += {
   'recovery': compute_dep,
+  'timings': compute_dep,
 }

@@ -9,6 +9,10 @@ layout(buffer_reference, buffer_reference_align = 8) readonly restrict buffer Pa
 {
     vec2 at[];
 };
+layout(buffer_reference, buffer_reference_align = 16) readonly restrict buffer Vectors
+{
+    uvec4 at[];
+};
 layout(buffer_reference, buffer_reference_align = 4) writeonly restrict buffer Floats
 {
     float at[];

@@ -4,6 +4,10 @@
 // go through Stockham stages: small transforms in registers, with an exchange through shared memory
 // between stages. In the last stage an invocation takes butterflies in mirrored pairs, so it holds
 // both Z[k] and Z[M - k], and the real signal's spectrum needs no further exchange.
+//
+// A shader that REDUCES may merge a run of frames in its registers, and gather their powers into
+// bands in shared memory, so that only the result is written.
+//
 // Rows never share a transform, and nothing depends on the size of a subgroup.
 
 #version 450
@@ -19,6 +23,13 @@ layout(constant_id = 3) const uint FIRST_BITS = 4;
 layout(constant_id = 4) const uint MIDDLE_BITS = 3;
 layout(constant_id = 5) const bool IS_PADDED = false; // the window is shorter than the transform
 layout(constant_id = 6) const uint SHARED_POINTS = 1;
+layout(constant_id = 7) const uint SHARED_FLOATS = 1;
+// Where shared memory is too small for the points, they pass through it in two turns, one for each
+// of their parts. With four turns each part passes in two halves.
+layout(constant_id = 8) const uint TURNS = 1;
+layout(constant_id = 9) const bool REDUCES = false;
+layout(constant_id = 10) const bool MERGES = false;
+layout(constant_id = 11) const bool SUMS = false; // runs and bands are sums, and not maxima
 
 const uint POINTS = 1u << POINT_BITS;
 const uint ELEMENTS = 1u << FIRST_BITS;
@@ -27,6 +38,8 @@ const uint LAST_BITS = POINT_BITS - FIRST_BITS - MIDDLE_BITS; // below FIRST_BIT
 const uint LAST_RADIX = 1u << LAST_BITS;
 const uint LAST_BUTTERFLIES = POINTS / LAST_RADIX;
 
+#include "runs.glsl"
+
 layout(push_constant) uniform Arguments
 {
     uvec2 samples, values;
@@ -34,14 +47,18 @@ layout(push_constant) uniform Arguments
     // exp(-2 pi i k / N) for k below M. Then for each stage, which begins with transforms of DONE
     // points, the twiddle of each leg and position, at M + leg * DONE + position.
     uvec2 roots;
+    uvec2 pieces;
     uint first_byte, stride, hop_bytes, plane_bytes;
     uint channels, window_size, rows, form;
     uint pairs_are_aligned;
     float edge_gain;
+    Runs runs;
+    uint piece_count, band_count; // no bands if the first is 0
 };
 
 #include "address.glsl"
 #include "butterflies.glsl"
+#include "compensated.glsl"
 #include "complex.glsl"
 #include "units.glsl"
 
@@ -52,9 +69,11 @@ uint sample_word(uint index)
 
 #include "samples.glsl"
 
-shared vec2 exchange[SHARED_POINTS];
+shared vec2 points[SHARED_POINTS]; // with one turn
+shared float parts[SHARED_FLOATS]; // with more
 
-uint lane, row_start;
+uint lane;
+uint row_start; // in whichever of the two is used
 
 vec2 table_entry(uvec2 table, uint varying_index, uint constant_index)
 {
@@ -93,10 +112,9 @@ void load_singly(uint start)
     }
 }
 
-void load_row(uint row)
+void load_frame(uint frame, uint channel)
 {
-    uint frame = channels == 1 ? row : row / channels;
-    uint start = first_byte + frame * hop_bytes + (row - frame * channels) * plane_bytes;
+    uint start = first_byte + frame * hop_bytes + channel * plane_bytes;
     bool has_pairs = !IS_PADDED && (FORMAT == FORMAT_F32 || FORMAT == FORMAT_S16);
     if (!has_pairs || pairs_are_aligned == 0 || !load_pairs(start))
         load_singly(start);
@@ -104,66 +122,92 @@ void load_row(uint row)
         table_entry(weights, lane, i * LANES);
 }
 
-// A point's place in `exchange`. The first stage writes ELEMENTS apart, so a slot is skipped after
-// every ELEMENTS to avoid bank conflicts. Where an index is a + b, its callers may add the slots
-// of a and b, because their low bits never carry.
+// A point's place in shared memory. The first stage writes ELEMENTS apart, so a slot is skipped
+// after every ELEMENTS to avoid bank conflicts. Where an index is a + b, its callers may add the
+// slots of a and b, because their low bits never carry.
 uint slot(uint index, uint done_bits)
 {
     return done_bits == FIRST_BITS ? index + (index >> FIRST_BITS) : index;
 }
 
-// Writes the results of a stage that began with transforms of 2^done_bits points.
-void scatter(uint done_bits, uint bits)
+// The butterfly of an invocation's i-th point, in a stage of radix 2^bits.
+uint butterfly_of(uint i, uint bits)
 {
+    return lane + (i >> bits) * LANES;
+}
+
+// In the last stage, butterfly j mirrors LAST_BUTTERFLIES - j. The first and the middle one mirror
+// themselves, and make a pair with each other.
+uint last_butterfly_of(uint i)
+{
+    uint pair = i / (2 * LAST_RADIX), butterfly = lane + pair * LANES;
+    if (i / LAST_RADIX % 2 == 0)
+        return butterfly;
+    return pair == 0 && lane == 0 ? LAST_BUTTERFLIES / 2 : LAST_BUTTERFLIES - butterfly;
+}
+
+// Writes one turn of the results of the stage of radix 2^bits that has made transforms of
+// 2^done_bits points.
+void scatter(uint turn, uint done_bits, uint bits)
+{
+    uint began_bits = done_bits - bits, side = TURNS == 4 ? turn % 2 : 0;
+    uint start = row_start - side * slot(POINTS / 2, done_bits);
     [[unroll]] for (uint i = 0; i < ELEMENTS; i++)
     {
-        uint butterfly = lane + (i >> bits) * LANES;
-        uint position = butterfly % (1u << done_bits);
+        uint butterfly = butterfly_of(i, bits), position = butterfly % (1u << began_bits);
         uint first = ((butterfly - position) << bits) + position;
-        exchange[row_start + slot(first, done_bits + bits) + ((i % (1u << bits)) << done_bits)] =
-            v[i];
+        uint place = start + slot(first, done_bits) + ((i % (1u << bits)) << began_bits);
+        if (TURNS == 1)
+            points[place] = v[i];
+        else if (TURNS == 2 || first / (POINTS / 2) == side)
+            parts[place] = v[i][2 * turn / TURNS];
     }
-    barrier();
 }
 
-// One input of one butterfly, twiddled.
-vec2 gather(uint butterfly, uint leg, uint done_bits, uint bits)
-{
-    uint done = 1u << done_bits;
-    vec2 point =
-        exchange[row_start + slot(butterfly, done_bits) + slot(leg * (POINTS >> bits), done_bits)];
-    if (leg == 0)
-        return point;
-    return complex_product(point, table_entry(roots, butterfly % done, POINTS + leg * done));
-}
+vec2 gathered[ELEMENTS];
 
-void middle_stage(uint done_bits, uint bits)
+// Reads one turn of the inputs of the next stage, whose radix is 2^bits.
+void gather(uint turn, uint done_bits, uint bits)
 {
+    uint side = TURNS == 4 ? turn % 2 : 0;
     [[unroll]] for (uint i = 0; i < ELEMENTS; i++)
     {
+        uint butterfly =
+            done_bits + bits == POINT_BITS ? last_butterfly_of(i) : butterfly_of(i, bits);
+        uint skipped = i % (1u << bits) * (POINTS >> bits);
+        uint place =
+            row_start + slot(butterfly, done_bits) + slot(skipped - side * POINTS / 2, done_bits);
+        if (TURNS == 1)
+            gathered[i] = points[place];
+        else if (TURNS == 2 || skipped / (POINTS / 2) == side)
+            gathered[i][2 * turn / TURNS] = parts[place];
+    }
+}
+
+// A stage of radix 2^bits, which follows one of radix 2^earlier_bits.
+void next_stage(uint done_bits, uint earlier_bits, uint bits)
+{
+    [[unroll]] for (uint turn = 0; turn < TURNS; turn++)
+    {
+        if (turn > 0 || done_bits > FIRST_BITS || MERGES) // others may still be reading
+            barrier();
+        scatter(turn, done_bits, earlier_bits);
+        barrier();
+        gather(turn, done_bits, bits);
+    }
+    uint done = 1u << done_bits;
+    [[unroll]] for (uint i = 0; i < ELEMENTS; i++)
+    {
+        uint butterfly =
+            done_bits + bits == POINT_BITS ? last_butterfly_of(i) : butterfly_of(i, bits);
         uint leg = i % (1u << bits);
-        v[i - leg + reversed(leg, bits)] = gather(lane + (i >> bits) * LANES, leg, done_bits, bits);
+        vec2 point = gathered[i];
+        if (leg > 0)
+            point =
+                complex_product(point, table_entry(roots, butterfly % done, POINTS + leg * done));
+        v[i - leg + reversed(leg, bits)] = point;
     }
     transform_registers(bits);
-    barrier();
-    scatter(done_bits, bits);
-}
-
-// Butterfly j mirrors LAST_BUTTERFLIES - j. The first and the middle one mirror themselves, and
-// make a pair with each other.
-void last_stage()
-{
-    [[unroll]] for (uint i = 0; i < ELEMENTS; i++)
-    {
-        uint leg = i % LAST_RADIX, pair = i / (2 * LAST_RADIX);
-        uint butterfly = lane + pair * LANES;
-        if (i / LAST_RADIX % 2 == 1)
-            butterfly =
-                pair == 0 && lane == 0 ? LAST_BUTTERFLIES / 2 : LAST_BUTTERFLIES - butterfly;
-        v[i - leg + reversed(leg, LAST_BITS)] =
-            gather(butterfly, leg, POINT_BITS - LAST_BITS, LAST_BITS);
-    }
-    transform_registers(LAST_BITS);
 }
 
 // An invocation holds pairs of bins k and M - k. For its i-th pair, k is varying_bin(i) +
@@ -199,21 +243,40 @@ void untangle_registers()
     x[ELEMENTS] = vec2(2.0, -2.0) * v[LAST_RADIX / 2];
 }
 
-// Stores one of the `parts` floats of x[i]'s bin.
-void store(uint row, uint i, uint parts, uint part, float value)
+void transform_frame(uint frame, uint channel)
 {
-    uint moving = varying_bin(i / 2), steady = constant_bin(i / 2);
-    if (i == ELEMENTS) {
-        steady = POINTS / 2;
-    } else if (i % 2 == 1) {
-        uint most =
-            i / 2 < LAST_RADIX ? LAST_BUTTERFLIES / 2 : LANES; // keeps both from going negative
-        moving = most - moving;
-        steady = POINTS - most - steady;
-    }
+    load_frame(frame, channel);
+    transform_registers(FIRST_BITS);
+    if (MIDDLE_BITS > 0)
+        next_stage(FIRST_BITS, FIRST_BITS, MIDDLE_BITS);
+    next_stage(POINT_BITS - LAST_BITS, MIDDLE_BITS > 0 ? MIDDLE_BITS : FIRST_BITS, LAST_BITS);
+    untangle_registers();
+}
+
+// The bin of x[i], as the sum of a part that varies and a constant.
+uvec2 bin_of(uint i)
+{
+    uvec2 bin = uvec2(varying_bin(i / 2), constant_bin(i / 2));
+    if (i == ELEMENTS)
+        return uvec2(lane, POINTS / 2);
+    if (i % 2 == 0)
+        return bin;
+    uint most = i / 2 < LAST_RADIX ? LAST_BUTTERFLIES / 2 : LANES; // keeps both from going negative
+    return uvec2(most, POINTS - most) - bin;
+}
+
+float power_of(uint i)
+{
+    return limit_power((i < 2 && lane == 0 ? edge_gain : 1.0) * dot(x[i], x[i]));
+}
+
+// Stores one of the `floats` of x[i]'s bin.
+void store(uint row, uint i, uint floats, uint part, float value)
+{
+    uvec2 bin = bin_of(i);
     if (i < ELEMENTS || lane == 0)
-        Floats(advanced(values, 4 * parts * (row * (POINTS + 1) + moving)))
-            .at[parts * steady + part] = value;
+        Floats(advanced(values, 4 * floats * (row * (POINTS + 1) + bin.x)))
+            .at[floats * bin.y + part] = value;
 }
 
 void store_complex(uint row)
@@ -225,35 +288,116 @@ void store_complex(uint row)
     }
 }
 
+// Those of the bins that x holds, merged over the run.
+float powers[ELEMENTS + 1];
+
 void store_real(uint row, uint as_form)
 {
     [[unroll]] for (uint i = 0; i <= ELEMENTS; i++)
+        store(row, i, 1, 0, from_power(REDUCES ? powers[i] : power_of(i), as_form));
+}
+
+void merge_run(uint run, uint channel)
+{
+    uvec2 frames = frames_of_run(runs, run);
+    // All rows of a workgroup must reach the barriers equally often.
+    uint count =
+        gl_WorkGroupSize.x == LANES ? frames.y - frames.x : min(runs.run_frames, runs.frames);
+    [[unroll]] for (uint i = 0; i <= ELEMENTS; i++) powers[i] = 0.0;
+    [[dont_unroll]] for (uint frame = frames.x; frame < frames.x + count; frame++)
     {
-        float gain = i < 2 && lane == 0 ? edge_gain : 1.0;
-        store(row, i, 1, 0, from_power(limit_power(gain * dot(x[i], x[i])), as_form));
+        transform_frame(min(frame, frames.y - 1), channel);
+        if (SUMS) {
+            float share = frame < frames.y ? 1.0 / float(runs.run_frames) : 0.0;
+            [[unroll]] for (uint i = 0; i <= ELEMENTS; i++) powers[i] += share * power_of(i);
+        } else {
+            [[unroll]] for (uint i = 0; i <= ELEMENTS; i++) powers[i] = max(powers[i], power_of(i));
+        }
     }
+}
+
+uvec4 table_vector(uint index)
+{
+    return Vectors(pieces).at[index];
+}
+
+uint table_word(uint index)
+{
+    return Words(pieces).at[index];
+}
+
+vec2 shared_pair(uint index)
+{
+    if (TURNS == 1)
+        return points[row_start + index];
+    return vec2(parts[row_start + 2 * index], parts[row_start + 2 * index + 1]);
+}
+
+float shared_float(uint index)
+{
+    return TURNS == 1 ? points[row_start + index / 2][index % 2] : parts[row_start + index];
+}
+
+void set_shared_float(uint index, uint even_offset, float value)
+{
+    if (TURNS == 1)
+        points[row_start + index / 2 + even_offset / 2][index % 2] = value;
+    else
+        parts[row_start + index + even_offset] = value;
+}
+
+void set_shared_float(uint index, float value)
+{
+    set_shared_float(index, 0, value);
+}
+
+#include "pieces.glsl"
+
+void store_bands(uint row, uint channel)
+{
+    barrier();
+    [[unroll]] for (uint i = 0; i <= ELEMENTS; i++)
+    {
+        uvec2 bin = bin_of(i);
+        if (i < ELEMENTS || lane == 0)
+            set_shared_float(bin.x + bin.y % 2, bin.y - bin.y % 2, powers[i]);
+    }
+    if (lane == 0)
+        set_shared_float(POINTS + 1, 0.0);
+    barrier();
+    PieceCounts counts = PieceCounts(piece_count, band_count);
+    weigh_pieces(counts, POINTS + 2, lane, LANES);
+    barrier();
+    for (uint band = lane; band < band_count && row < rows; band += LANES)
+        Floats(advanced(values, 4 * (row * band_count + band))).at[0] =
+            from_power(band_power(counts, POINTS + 2, channel, band), form);
 }
 
 void main()
 {
     uint group = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
-    uint row = group * (gl_WorkGroupSize.x / LANES) + gl_LocalInvocationID.x / LANES;
+    uint group_rows = gl_WorkGroupSize.x / LANES;
+    uint own_row = group_rows == 1 ? 0 : gl_LocalInvocationID.x / LANES;
+    uint row = group * group_rows + own_row;
     lane = gl_LocalInvocationID.x % LANES;
-    row_start = gl_LocalInvocationID.x / LANES * (POINTS + LANES);
+    row_start = own_row * ((TURNS == 1 ? SHARED_POINTS : SHARED_FLOATS) / group_rows);
 
-    load_row(min(row, rows - 1)); // spare invocations must still reach the barriers
-    transform_registers(FIRST_BITS);
-    scatter(0, FIRST_BITS);
-    if (MIDDLE_BITS > 0)
-        middle_stage(FIRST_BITS, MIDDLE_BITS);
-    last_stage();
-    untangle_registers();
+    uint computed = min(row, rows - 1); // spare invocations must still reach the barriers
+    uint run = channels == 1 ? computed : computed / channels, channel = computed - run * channels;
+    if (MERGES) {
+        merge_run(run, channel);
+    } else {
+        transform_frame(run, channel);
+        [[unroll]] for (uint i = 0; i <= ELEMENTS; i++) powers[i] = power_of(i);
+    }
 
-    if (row >= rows)
+    if (REDUCES && piece_count > 0)
+        store_bands(row, channel);
+    else if (row >= rows)
         return;
-    if (form == FORM_DECIBELS)
+    else if (form == FORM_DECIBELS)
         store_real(row, FORM_DECIBELS);
-    else if (form != FORM_COMPLEX)
+    else if (REDUCES || form != FORM_COMPLEX)
         store_real(row, form);
     else
         store_complex(row);

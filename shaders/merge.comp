@@ -1,22 +1,29 @@
 // Merges groups of frames of power, or of cross spectra, into one frame each. The first group may
-// have begun in an earlier dispatch, and the last may end in a later one.
+// have begun in an earlier dispatch, and the last may end in a later one. It reads a row for each
+// run, which is one frame unless the transform has begun the merging.
 #version 450
 #extension GL_GOOGLE_include_directive : require
+#extension GL_EXT_control_flow_attributes : require
 
 #include "compensated.glsl"
 #include "grid.glsl"
+#include "runs.glsl"
 #include "units.glsl"
 
-layout(binding = 0) readonly buffer Powers
+// An invocation loads so many columns of so many runs at once, so that the loads overlap.
+layout(constant_id = 0) const uint COLUMNS = 1;
+layout(constant_id = 1) const uint RUNS = 1;
+
+layout(binding = 0) readonly restrict buffer Powers
 {
     float powers[];
 };
-layout(binding = 1) writeonly buffer Values
+layout(binding = 1) writeonly restrict buffer Values
 {
     float values[];
 };
 // Two frames: one is read while the other is written.
-layout(binding = 2) buffer Carry
+layout(binding = 2) restrict buffer Carry
 {
     vec2 carry[];
 };
@@ -24,8 +31,8 @@ layout(binding = 2) buffer Carry
 layout(push_constant) uniform Arguments
 {
     uint first_value, form, takes_mean;
-    uint width, frames;
-    uint first_length, group_length; // in frames of this dispatch
+    uint width, run_count;
+    Runs runs;
     uint groups, finished_groups;
     uint carry_from, carry_to;
     float carried_frames;
@@ -33,30 +40,46 @@ layout(push_constant) uniform Arguments
 
 void main()
 {
-    uint index = flat_index();
-    uint group = index / width;
-    uint column = index - group * width;
+    uint step = (width + COLUMNS - 1) / COLUMNS;
+    uint group = flat_index() / step, first_column = flat_index() - group * step;
     if (group >= groups)
         return;
 
-    uint begin = group == 0 ? 0 : first_length + (group - 1) * group_length;
-    uint end = min(first_length + group * group_length, frames);
     float earlier = group == 0 ? carried_frames : 0.0;
-    vec2 total = earlier > 0.0 ? carry[carry_from + column] : vec2(0.0);
-    if (takes_mean != 0) {
-        for (uint frame = begin; frame < end; frame++)
-            total = compensated_add(total, powers[frame * width + column]);
-    } else {
-        for (uint frame = begin; frame < end; frame++)
-            total.x = max(total.x, powers[frame * width + column]);
+    uint columns[COLUMNS];
+    vec2 totals[COLUMNS];
+    [[unroll]] for (uint i = 0; i < COLUMNS; i++)
+    {
+        columns[i] = min(first_column + i * step, width - 1);
+        totals[i] = earlier > 0.0 ? carry[carry_from + columns[i]] : vec2(0.0);
     }
 
-    if (group >= finished_groups) {
-        carry[carry_to + column] = total;
-        return;
+    uint begin = group == 0 ? 0 : runs.first_runs + (group - 1) * runs.group_runs;
+    uint end = min(runs.first_runs + group * runs.group_runs, run_count);
+    for (uint run = begin; run < end; run += RUNS) {
+        float loaded[RUNS * COLUMNS];
+        [[unroll]] for (uint i = 0; i < RUNS * COLUMNS; i++) loaded[i] =
+            powers[min(run + i / COLUMNS, end - 1) * width + columns[i % COLUMNS]];
+        [[unroll]] for (uint i = 0; i < RUNS * COLUMNS; i++)
+        {
+            vec2 total = totals[i % COLUMNS];
+            if (run + i / COLUMNS < end)
+                totals[i % COLUMNS] = takes_mean != 0 ? compensated_add(total, loaded[i])
+                                                      : vec2(max(total.x, loaded[i]), 0.0);
+        }
     }
-    float power = takes_mean != 0 ? total.x / (earlier + float(end - begin)) : total.x;
-    // The parts of cross spectra have signs, and are limited already.
-    values[first_value + index] =
-        form == FORM_COMPLEX ? power : from_power(limit_power(power), form);
+
+    uvec2 frames = frames_of_group(runs, group);
+    float full_runs = (earlier + float(frames.y - frames.x)) / float(runs.run_frames);
+    [[unroll]] for (uint i = 0; i < COLUMNS; i++)
+    {
+        if (first_column + i * step >= width)
+            return;
+        float power = takes_mean != 0 ? totals[i].x / full_runs : totals[i].x;
+        if (group >= finished_groups)
+            carry[carry_to + columns[i]] = totals[i];
+        else // The parts of cross spectra have signs, and are limited already.
+            values[first_value + group * width + columns[i]] =
+                form == FORM_COMPLEX ? power : from_power(limit_power(power), form);
+    }
 }

@@ -52,11 +52,12 @@ void main()
 
     uint channel = lane & ((1u << channel_bits) - 1u);
     uint channel_byte = sources[min(first_channel + channel, channels - 1)] * SAMPLE_BYTES;
-    [[unroll]] for (uint i = 0; i < WORDS_EACH; i++)
-    {
-        uint word = (lane + i * GROUP_SIZE) >> channel_bits;
-        tile[slot(channel, word)] = load_word(first_word + word, channel_byte);
-    }
+    uint own_word = lane >> channel_bits, step = GROUP_SIZE >> channel_bits;
+    uint loaded[WORDS_EACH]; // all are asked for before the first is awaited
+    [[unroll]] for (uint i = 0; i < WORDS_EACH; i++) loaded[i] =
+        load_word(first_word + own_word + i * step, channel_byte);
+    [[unroll]] for (uint i = 0; i < WORDS_EACH; i++) tile[slot(channel, own_word) + i * step] =
+        loaded[i];
     barrier();
     [[unroll]] for (uint i = 0; i < WORDS_EACH; i++)
     {

@@ -23,7 +23,7 @@ bool counter_try_add(_Atomic uint64_t *counter, uint64_t limit, uint64_t bytes);
 
 /* Identifies a plan among those of its kind. Unused words are zero. */
 struct plan_lru_key {
-    uint64_t words[12];
+    uint64_t words[13];
 };
 
 /* The first member of each plan in the LRU.

@@ -23,18 +23,35 @@ void self_check_signal(uint32_t size, float *samples)
         samples[n] = (float)(exp(-(double)n / size) / size + (n == impulse_position(size)));
 }
 
+static double complex expected_bin(uint32_t size, size_t bin)
+{
+    return (1 - exp(-1)) / size / (1 - exp(-1.0 / size) * root_of_unity(bin, size)) +
+           root_of_unity(bin * impulse_position(size), size);
+}
+
 bool self_check_spectrum(uint32_t size, const float *spectrum, spectrad_error *error)
 {
-    double decay = exp(-1.0 / size);
     for (size_t bin = 0; bin <= size / 2; bin++) {
-        double complex expected = (1 - exp(-1)) / size / (1 - decay * root_of_unity(bin, size)) +
-                                  root_of_unity(bin * impulse_position(size), size);
+        double complex expected = expected_bin(size, bin);
         double complex found = spectrum[2 * bin] + I * spectrum[2 * bin + 1];
         if (!(cabs(found - expected) <= spectrum_tolerance))
             return fail(error, SPECTRAD_ERROR_SELF_CHECK,
                         "the transform of size %u failed its self-check (bin %zu is %g%+gi, not "
                         "%g%+gi); try another size or device",
                         size, bin, creal(found), cimag(found), creal(expected), cimag(expected));
+    }
+    return true;
+}
+
+bool self_check_powers(uint32_t size, const float *powers, spectrad_error *error)
+{
+    for (size_t bin = 0; bin <= size / 2; bin++) {
+        double expected = cabs(expected_bin(size, bin));
+        if (!(fabs(sqrtf(powers[bin]) - expected) <= spectrum_tolerance))
+            return fail(error, SPECTRAD_ERROR_SELF_CHECK,
+                        "the transform of size %u failed its self-check (bin %zu has a power of "
+                        "%g, not %g); try another size or device",
+                        size, bin, powers[bin], expected * expected);
     }
     return true;
 }

@@ -13,6 +13,9 @@ void self_check_signal(uint32_t size, float *samples);
 /* `spectrum` holds size / 2 + 1 complex values. */
 bool self_check_spectrum(uint32_t size, const float *spectrum, spectrad_error *error);
 
+/* The same for a transform that gives only their squared magnitudes. */
+bool self_check_powers(uint32_t size, const float *powers, spectrad_error *error);
+
 /* ---- Transforms of any shape ----------------------------------------------------------------- */
 
 /* The checked array is all zeros but for a single 1. */

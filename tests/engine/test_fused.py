@@ -27,17 +27,17 @@ def check_fused(context, size):
         reference.analyse(samples, 48000, **options).assert_equals(values)
 
 
-@pytest.mark.parametrize("size", [2**bits for bits in range(4, 13)])
+@pytest.mark.parametrize("size", [2**bits for bits in range(4, 15)])
 def test_every_power_of_two_equals_scipy(vulkan, size):
     check_fused(vulkan, size)
 
 
-def test_8192_equals_scipy(vulkan, faults):
+def test_32768_equals_scipy(vulkan, faults):
     """It needs 33 KiB of shared memory. Software Vulkan reports 32 KiB but has no such limit, so
     there a second process is told a higher one, without the validation layers, which would object.
     """
     if not vulkan.device.software:
-        check_fused(vulkan, 8192)
+        check_fused(vulkan, 32768)
         return
     faults.shared_memory = 48 * 1024
     environment = {**os.environ, **faults.env, "PYTHONPATH": REPOSITORY / "tests" / "system"}
@@ -60,4 +60,4 @@ def test_vkfft_can_be_forced():
 
 if __name__ == "__main__":
     with Context("vulkan") as software:
-        check_fused(software, 8192)
+        check_fused(software, 32768)

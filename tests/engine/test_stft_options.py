@@ -43,6 +43,13 @@ def test_one_channel_at_any_hop(context, sample_format, hop):
     check(context, signals.noise(256 + 9 * hop), sample_format, hop=hop)
 
 
+@pytest.mark.parametrize("sample_format", ["s16", "s24"])
+@pytest.mark.parametrize("channels, select", [(2, "2,1"), (9, "all"), (131, "all"), (131, "mix")])
+def test_many_channels_whether_windows_overlap_or_not(context, sample_format, channels, select):
+    for hop in (33, 256, 301):
+        check(context, signals.noise(256 + 8 * hop, channels), sample_format, select=select, hop=hop)
+
+
 @pytest.mark.parametrize("unit", UNITS[:3])
 @pytest.mark.parametrize("merge", ["max", "mean"])
 def test_merging(context, unit, merge):
@@ -91,6 +98,14 @@ def test_the_largest_floats_give_no_nan_and_spare_other_channels(context, unit):
     values = Stft(context, channels=2, **options).run(samples.tobytes(), len(samples))
     assert np.isfinite(values).all()
     reference.analyse(samples[:, 1], RATE, **options).assert_equals(values[:, 1:])
+
+
+@pytest.mark.parametrize("rule", ["max", "mean"])
+def test_the_largest_floats_saturate_merged_bands(context, rule):
+    samples = np.sign(signals.noise(256 + 18 * 100)) * np.float32(1e30)
+    stft = Stft(context, window_size=256, hop=100, group=19, merge=rule, band_rule=rule,
+                bands=[(1, 1), (2, 126)])
+    assert stft.run(samples.tobytes(), len(samples)) == pytest.approx(300, abs=1e-3)
 
 
 def test_a_signal_shorter_than_the_window_has_no_frames(context):

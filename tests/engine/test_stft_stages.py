@@ -86,6 +86,42 @@ def test_every_combination_of_stages(context):
         check(context, samples, **{name: value for part in choice for name, value in part.items()})
 
 
+@pytest.mark.not_on("vkfft")
+@pytest.mark.parametrize("size, cases", [(16, 10), (1024, 10), (8192, 1)])
+def test_bands_and_merging_at_each_arrangement_of_the_fused_shader(context, size, cases):
+    """Many rows in a workgroup; one; and one whose points pass through shared memory in turns."""
+    bins = size // 2 + 1
+    edges = np.unique(np.geomspace(1, bins, max(size // 16, 4)).round().astype(int))
+    bands = [(first - 1, end - first + 1, 0.5, 0.25) for first, end in zip(edges, edges[1:])]
+    gains = np.random.default_rng(size).uniform(0, 30, bins).astype(np.float32)
+    samples = signals.noise(size + 37 * size // 4, channels=3)
+    for stages in [
+        {"bands": bands, "group": 2, "power_gains": gains, "channel_gains": [1, 4, 0.5]},
+        {"bands": bands}, weighted(bands), {"group": 19}, {"group": 19, "merge": "mean"},
+        {"bands": bands, "band_rule": "total", "group": 19, "merge": "mean"},
+        {"bands": bands, "band_rule": "total", "group": 19},  # Bands must come first,
+        {"bands": bands, "group": 19, "merge": "mean"},  # and here too.
+        {"bands": [(bin, 1, 1, 1) for bin in range(bins)] * 2, "group": 2},  # Too many to fit.
+        {"power_gains": gains, "first_bin": 2, "group": 38, "merge": "mean"},
+    ][:cases]:
+        check(context, samples, window_size=size, hop=size // 4, **stages)
+
+
+@pytest.mark.parametrize("merge", ["max", "mean"])
+def test_groups_do_not_depend_on_where_the_work_is_cut(context, merge):
+    samples = signals.noise(SIZE + 94 * HOP, channels=3)
+    stages = {"bands": BANDS, "band_rule": merge, "group": 19, "merge": merge}
+    stft = Stft(context, channels=3, window_size=SIZE, hop=HOP, **stages)
+    source = Buffer.holding(context, samples.tobytes())
+    target, batch, written = Buffer(context, 5 * stft.info.frame_bytes), Batch(context), 0
+    cuts = [0, 1, 9, 18, 19, 45, 46, 93, 95]
+    for first, end in zip(cuts, cuts[1:]):
+        written += batch.add(stft, source, target, end - first, input_offset=12 * HOP * first,
+                             output_offset=written * stft.info.frame_bytes)
+    batch.run()
+    expected(samples, **stages).assert_equals(stft.decode(target.read()))
+
+
 def test_state_survives_the_splitting_of_long_work(small_context):
     check(small_context, signals.noise(SIZE + 20999 * HOP, channels=2), power_gains=GAINS,
           average_frames=3000, bands=BANDS, band_rule="total", group=7)

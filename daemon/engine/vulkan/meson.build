@@ -53,6 +53,7 @@ engine_sources += files(
   'gpu.c',
   'memory.c',
   'memory_types.c',
+  'pieces.c',
   'pipeline.c',
   'plan.c',
   'plan_filter.c',

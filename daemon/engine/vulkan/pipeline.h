@@ -6,7 +6,7 @@
 #include "engine/vulkan/gpu.h"
 #include "engine/vulkan/shaders.h"
 
-enum { MAX_CONSTANTS = 10 };
+enum { MAX_CONSTANTS = 12 };
 
 struct pipeline_recipe {
     const struct shader *shader;

@@ -10,9 +10,11 @@ enum { TILE_WORDS = 2048, MOST_TILE_CHANNEL_BITS = 6 };
 /* Each plane starts on a cache line. */
 enum { PLANE_ALIGNMENT = 128 };
 
+/* Plain stereo is read as it is, since a further pass would cost more than it saves. */
 static bool needs_planes(const struct stft_shape *shape)
 {
-    return shape->params.channel_count > 1;
+    uint32_t most_without = shape->params.select == SPECTRAD_SELECT_ALL ? 2 : 1;
+    return shape->params.channel_count > most_without || shape->channels > most_without;
 }
 
 spectrad_sample_format planes_format(const struct stft_shape *shape)
@@ -53,8 +55,9 @@ bool plane_stage_init(struct plane_stage *stage, struct gpu *gpu, const struct s
                       spectrad_error *error)
 {
     stage->shape = shape;
-    struct pipeline_recipe recipe = {stft_mixes(shape) ? &mix_shader : &planes_shader,
-                                     {shape->params.sample_format}};
+    struct pipeline_recipe recipe = {
+        stft_mixes(shape) ? &mix_shader : &planes_shader,
+        {shape->params.sample_format, plane_hop(shape) < shape->params.hop_samples}};
     return !needs_planes(shape) ||
            ((stft_mixes(shape) || table_create(gpu, &stage->sources, shape->sources,
                                                shape->channels * sizeof *shape->sources, error)) &&

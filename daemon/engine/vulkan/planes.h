@@ -5,7 +5,7 @@
 
 #include "engine/vulkan/transform.h"
 
-/* All zeros is a stage that is skipped, since the input has one channel. */
+/* All zeros is a stage that is skipped. */
 struct plane_stage {
     const struct stft_shape *shape;
     struct gpu_pipeline *pipeline;

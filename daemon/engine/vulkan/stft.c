@@ -20,12 +20,17 @@ struct gpu_stft {
     struct gpu_pipeline *average, *merge, *encode; /* NULL where the stage is skipped */
     struct band_stage bands;                       /* skipped if its pipeline is NULL */
     struct gpu_pipeline *cross;                    /* takes the place of the bands, or NULL */
+    struct band_pieces pieces; /* takes their place too, if the transform makes the bands */
+    uint32_t run_frames;       /* that the transform merges; 1 if it does not */
     struct block average_state;
     struct block carry;  /* the totals of the unfinished group, twice: see carry_bytes */
     uint32_t carry_side; /* which of the two was written last */
 };
 
 static const uint64_t max_scratch_bytes = 64 * MIB;
+
+/* Longer runs would save little more memory traffic, and leave too few to fill a GPU. */
+enum { MAX_RUN_FRAMES = 16 };
 
 /* The form of the values that the last stage before encoding writes. */
 static enum value_form stft_final_form(const struct stft_shape *shape)
@@ -43,13 +48,19 @@ static enum value_form stft_final_form(const struct stft_shape *shape)
     }
 }
 
-/* The most that any stage writes for one frame. */
-static uint64_t frame_float_bytes(const struct gpu_stft *stft)
+/* What the transform writes for one run. */
+static uint64_t transformed_floats(const struct gpu_stft *stft)
+{
+    const struct stft_shape *shape = &stft->common.shape;
+    return stft->pieces.counts.pieces ? stft_frame_floats(shape) : stft_spectrum_floats(shape);
+}
+
+/* The most that any stage writes for one run. */
+static uint64_t run_float_bytes(const struct gpu_stft *stft)
 {
     const struct stft_shape *shape = &stft->common.shape;
     uint64_t sections = (uint64_t)shape->channels * stft->bands.section_count;
-    return MAX(MAX(stft_spectrum_floats(shape), stft_frame_floats(shape)), sections) *
-           sizeof(float);
+    return MAX(MAX(transformed_floats(stft), stft_frame_floats(shape)), sections) * sizeof(float);
 }
 
 /* Four floats a value: each sum is kept with its rounding error, and the carry has two sides, of
@@ -68,7 +79,7 @@ static uint64_t average_bytes(const struct stft_shape *shape)
 static bool check_frame_fits(const struct gpu_stft *stft, size_t stride, spectrad_error *error)
 {
     const struct stft_shape *shape = &stft->common.shape;
-    uint64_t bytes = MAX(MAX(stft_span_bytes(shape, 1, stride), frame_float_bytes(stft)),
+    uint64_t bytes = MAX(MAX(stft_span_bytes(shape, 1, stride), run_float_bytes(stft)),
                          MAX(carry_bytes(shape), average_bytes(shape)));
     bytes = MAX(bytes, MAX(planes_bytes(shape, 1), reassigned_spectra_bytes(shape)));
     return gpu_check_binding(gpu_of(stft->common.context), bytes, false,
@@ -76,13 +87,40 @@ static bool check_frame_fits(const struct gpu_stft *stft, size_t stride, spectra
 }
 
 /* Creates a stage and the block for its state. With no `state_bytes`, the stage is not needed. */
-static bool create_stateful(struct gpu *gpu, const struct shader *shader, uint64_t state_bytes,
-                            struct gpu_pipeline **pipeline, struct block *state,
-                            spectrad_error *error)
+static bool create_stateful(struct gpu *gpu, const struct pipeline_recipe *recipe,
+                            uint64_t state_bytes, struct gpu_pipeline **pipeline,
+                            struct block *state, spectrad_error *error)
 {
-    struct pipeline_recipe recipe = {.shader = shader};
     return state_bytes == 0 || (block_create(gpu, state, BLOCK_DEVICE, state_bytes, error) &&
-                                (*pipeline = pipeline_take(gpu, &recipe, error)));
+                                (*pipeline = pipeline_take(gpu, recipe, error)));
+}
+
+static const struct transform_kind *choose_transform(const struct gpu *gpu, uint32_t fft_size)
+{
+    bool may_fuse = !(gpu->common.params.flags & SPECTRAD_CONTEXT_ALWAYS_VKFFT);
+    return may_fuse && fused_supports(gpu, fft_size) ? &fused_transform : &vkfft_transform;
+}
+
+/* Leaves bands and merging to the transform, as far as it offers and the order of stages allows. */
+static bool take_offer(struct gpu *gpu, struct gpu_stft *stft, spectrad_error *error)
+{
+    const struct stft_shape *shape = &stft->common.shape;
+    const spectrad_stft_params *params = &shape->params;
+    const struct transform_kind *kind = choose_transform(gpu, params->fft_size);
+    stft->run_frames = 1;
+    if (!kind->offer || stft_keeps_phase(shape) || shape->reassignment || average_bytes(shape) > 0)
+        return true;
+    struct transform_offer offer = kind->offer(gpu, params->fft_size);
+    /* Runs are merged before bands are made, which is the same for two maxima or two sums. */
+    bool commutes = !shape->bands || (params->band_rule == SPECTRAD_BANDS_MAX) ==
+                                         (params->merge == SPECTRAD_MERGE_MAX);
+    if (offer.merges_runs && commutes) {
+        uint64_t runs = (params->group_frames - 1) / MAX_RUN_FRAMES + 1;
+        stft->run_frames = (uint32_t)((params->group_frames - 1) / runs + 1);
+    }
+    uint64_t pieces = count_pieces(shape);
+    return pieces == 0 || pieces > offer.pieces ||
+           band_pieces_init(&stft->pieces, gpu, shape, error);
 }
 
 static bool create_transform(struct gpu *gpu, struct gpu_stft *stft, spectrad_error *error)
@@ -93,19 +131,32 @@ static bool create_transform(struct gpu *gpu, struct gpu_stft *stft, spectrad_er
         .shape = shape,
         .format = planes_format(shape),
         .form = form != FORM_COMPLEX && (stft->bands.pipeline || stft->merge) ? FORM_POWER : form,
+        .pieces = stft->pieces.counts.pieces ? &stft->pieces : NULL,
+        .merges_runs = stft->run_frames > 1,
+        .inner = choose_transform(gpu, shape->params.fft_size),
     };
-    bool fuses = !(gpu->common.params.flags & SPECTRAD_CONTEXT_ALWAYS_VKFFT) &&
-                 fused_supports(gpu, shape->params.fft_size);
-    recipe.inner = fuses ? &fused_transform : &vkfft_transform;
     stft->common.info.transform = recipe.inner->name;
     stft->transform =
         (shape->reassignment ? &reassigned_transform : recipe.inner)->create(gpu, &recipe, error);
     return stft->transform;
 }
 
+enum { MERGE_LOADS = 8 };
+
+/* An invocation of merge.comp takes several runs at once or, if a group has few, several columns.
+ */
+static uint32_t merged_columns(const struct gpu_stft *stft)
+{
+    return stft->common.shape.params.group_frames / stft->run_frames < MERGE_LOADS ? MERGE_LOADS
+                                                                                   : 1;
+}
+
 static bool create_stages(struct gpu *gpu, struct gpu_stft *stft, spectrad_error *error)
 {
     const struct stft_shape *shape = &stft->common.shape;
+    struct pipeline_recipe average = {.shader = &average_shader};
+    struct pipeline_recipe merge = {
+        &merge_shader, {merged_columns(stft), merged_columns(stft) > 1 ? 1 : MERGE_LOADS}};
     struct pipeline_recipe encode = {.shader = &encode_shader};
     struct pipeline_recipe cross = {.shader = &cross_shader};
     bool encodes = shape->params.encoding == SPECTRAD_ENCODING_U8;
@@ -115,12 +166,12 @@ static bool create_stages(struct gpu *gpu, struct gpu_stft *stft, spectrad_error
                        (average_bytes(shape) > 0 && carry_bytes(shape) == 0);
     return check_frame_fits(stft, stft_packed_stride(shape), error) &&
            plane_stage_init(&stft->planes, gpu, shape, error) &&
-           create_stateful(gpu, &average_shader, average_bytes(shape), &stft->average,
+           create_stateful(gpu, &average, average_bytes(shape), &stft->average,
                            &stft->average_state, error) &&
            (!stft_crosses(shape) || (stft->cross = pipeline_take(gpu, &cross, error))) &&
-           (!needs_bands || stft->cross || band_stage_init(&stft->bands, gpu, shape, error)) &&
-           create_stateful(gpu, &merge_shader, carry_bytes(shape), &stft->merge, &stft->carry,
-                           error) &&
+           (!needs_bands || stft->cross || stft->pieces.counts.pieces ||
+            band_stage_init(&stft->bands, gpu, shape, error)) &&
+           create_stateful(gpu, &merge, carry_bytes(shape), &stft->merge, &stft->carry, error) &&
            (!encodes || (stft->encode = pipeline_take(gpu, &encode, error))) &&
            create_transform(gpu, stft, error);
 }
@@ -134,7 +185,7 @@ spectrad_stft *vulkan_stft_create(const spectrad_stft *common, spectrad_error *e
         return NULL;
     }
     stft->common = *common;
-    if (!create_stages(gpu, stft, error)) {
+    if (!take_offer(gpu, stft, error) || !create_stages(gpu, stft, error)) {
         vulkan_stft_destroy(&stft->common);
         return NULL;
     }
@@ -154,6 +205,7 @@ void vulkan_stft_destroy(spectrad_stft *common)
     band_stage_clear(&stft->bands, gpu_of(common->context));
     block_destroy(gpu_of(common->context), &stft->average_state);
     block_destroy(gpu_of(common->context), &stft->carry);
+    block_destroy(gpu_of(common->context), &stft->pieces.table);
     free(stft);
 }
 
@@ -162,6 +214,19 @@ static unsigned stage_count(const struct gpu_stft *stft)
 {
     return 1 + !!stft->average + !!stft->bands.section_count + !!stft->bands.pipeline +
            !!stft->cross + !!stft->merge + !!stft->encode;
+}
+
+/* The mean length of a run, rounded down. So many frames make no more runs than their number over
+ * this, rounded up, and one more where they begin within a group. */
+static uint64_t mean_run_frames(const struct gpu_stft *stft)
+{
+    uint64_t group = stft->common.shape.params.group_frames;
+    return group / ((group - 1) / stft->run_frames + 1);
+}
+
+static uint64_t most_runs(const struct gpu_stft *stft, uint64_t frames)
+{
+    return MIN(frames, divide_up(frames, mean_run_frames(stft)) + 1);
 }
 
 /* The most frames that pass through the stages together, by the device's limits and the budget. */
@@ -173,8 +238,9 @@ static uint32_t stft_chunk_frames(const struct gpu_stft *stft, size_t stride)
 
     uint64_t samples = gpu->max_binding_bytes / stride;
     uint64_t value_bytes = stage_count(stft) > 1 ? scratch_bytes : gpu->max_binding_bytes;
-    uint64_t frames = MIN(stft_frames_within(&stft->common.shape, samples),
-                          value_bytes / MAX(frame_float_bytes(stft), 1));
+    uint64_t runs = MAX(value_bytes / MAX(run_float_bytes(stft), 1), 1);
+    uint64_t frames = MAX(runs, (runs - 1) * mean_run_frames(stft));
+    frames = MIN(frames, stft_frames_within(&stft->common.shape, samples));
     frames = MIN(frames, planes_frames_within(&stft->common.shape, scratch_bytes));
     if (stft->common.shape.reassignment)
         frames = MIN(frames, scratch_bytes / reassigned_spectra_bytes(&stft->common.shape));
@@ -210,7 +276,7 @@ bool stft_reserve(const struct stft_task *task, struct stft_scratch *scratch, sp
     size_t stride = task->work.input_stride;
     uint64_t frames = MAX(1, MIN(task->work.frame_count, stft_chunk_frames(stft, stride)));
     uint64_t planes = planes_bytes(shape, frames);
-    uint64_t between = frames * frame_float_bytes(stft);
+    uint64_t between = most_runs(stft, frames) * run_float_bytes(stft);
     unsigned stages = stage_count(stft);
     return check_frame_fits(stft, stride, error) &&
            block_grow(gpu, &scratch->spectra, frames * reassigned_spectra_bytes(shape), error) &&
@@ -235,6 +301,8 @@ struct stft_chunk {
     const struct stft_scratch *scratch;
     unsigned stages_done;
     uint32_t frames;
+    struct runs runs;
+    uint32_t run_count; /* the stages after the transform see each run as a frame */
     bool has_average;
     uint64_t carried_frames;
     uint32_t output_frames;
@@ -260,7 +328,9 @@ static void record_transform(const struct stft_chunk *chunk, struct block_slice 
         /* This overflows only for a hop so long that a chunk has one frame, which does not use
          * it. */
         .hop_bytes = (uint32_t)(chunk->shape->params.hop_samples * chunk->stride),
+        .plane_bytes = (uint32_t)spectrad_sample_bytes(chunk->shape->params.sample_format),
         .frames = chunk->frames,
+        .runs = chunk->runs,
         .values = values,
         .spectra = &chunk->scratch->spectra,
     };
@@ -297,7 +367,7 @@ static struct block_slice record_average(struct stft_chunk *chunk, struct block_
 static struct block_slice record_bands(struct stft_chunk *chunk, struct block_slice powers)
 {
     const struct gpu_stft *stft = chunk->stft;
-    struct band_pass pass = {.source = powers, .rows = chunk->frames * chunk->shape->channels};
+    struct band_pass pass = {.source = powers, .rows = chunk->run_count * chunk->shape->channels};
     if (stft->bands.section_count > 0) {
         pass.target = next_target(chunk, false, (uint64_t)pass.rows * stft->bands.section_count);
         band_stage_record_sections(&stft->bands, chunk->recorder, &pass);
@@ -305,7 +375,7 @@ static struct block_slice record_bands(struct stft_chunk *chunk, struct block_sl
     }
     pass.form = stft->merge ? FORM_POWER : stft_final_form(chunk->shape);
     pass.target = next_target(chunk, !stft->merge && !stft->encode,
-                              chunk->frames * stft_frame_floats(chunk->shape));
+                              chunk->run_count * stft_frame_floats(chunk->shape));
     band_stage_record(&stft->bands, chunk->recorder, &pass);
     return pass.target;
 }
@@ -345,8 +415,8 @@ static void record_merge(const struct stft_chunk *chunk, struct block_slice powe
     uint32_t width = (uint32_t)stft_frame_floats(chunk->shape);
     struct {
         uint32_t first_value, form, takes_mean;
-        uint32_t width, frames;
-        uint32_t first_length, group_length;
+        uint32_t width, run_count;
+        struct runs runs;
         uint32_t groups, finished_groups;
         uint32_t carry_from, carry_to;
         float carried_frames;
@@ -355,9 +425,8 @@ static void record_merge(const struct stft_chunk *chunk, struct block_slice powe
         .form = stft_final_form(chunk->shape),
         .takes_mean = params->merge == SPECTRAD_MERGE_MEAN,
         .width = width,
-        .frames = chunk->frames,
-        .first_length = (uint32_t)MIN(params->group_frames - chunk->carried_frames, chunk->frames),
-        .group_length = (uint32_t)MIN(params->group_frames, chunk->frames),
+        .run_count = chunk->run_count,
+        .runs = chunk->runs,
         .groups = chunk->output_frames + chunk->leaves_a_group,
         .finished_groups = chunk->output_frames,
         .carry_from = stft->carry_side * width,
@@ -372,7 +441,7 @@ static void record_merge(const struct stft_chunk *chunk, struct block_slice powe
         .bindings = {powers, values.bytes ? values : powers, whole_block(&stft->carry)},
         .arguments = &arguments,
         .argument_bytes = sizeof arguments,
-        .grid = flat_grid((uint64_t)arguments.groups * width),
+        .grid = flat_grid(arguments.groups * divide_up(width, merged_columns(stft))),
     };
     record_dispatch(chunk->recorder, &dispatch);
 }
@@ -405,7 +474,7 @@ static struct block_slice record_frames(struct stft_chunk *chunk)
     const struct gpu_stft *stft = chunk->stft;
     bool is_last = !stft->bands.pipeline && !stft->cross && !stft->merge && !stft->encode;
     struct block_slice values =
-        next_target(chunk, is_last, chunk->frames * stft_spectrum_floats(chunk->shape));
+        next_target(chunk, is_last, chunk->run_count * transformed_floats(stft));
     record_transform(chunk, values);
     if (stft->cross)
         return record_cross(chunk, values);
@@ -414,9 +483,25 @@ static struct block_slice record_frames(struct stft_chunk *chunk)
     return stft->bands.pipeline ? record_bands(chunk, values) : values;
 }
 
+static struct runs runs_of(const struct stft_chunk *chunk)
+{
+    uint64_t group = chunk->shape->params.group_frames;
+    struct runs runs = {
+        .frames = chunk->frames,
+        .run_frames = chunk->stft->run_frames,
+        .first_frames = (uint32_t)MIN(group - chunk->carried_frames, chunk->frames),
+        .group_frames = (uint32_t)MIN(group, chunk->frames),
+    };
+    runs.first_runs = (uint32_t)divide_up(runs.first_frames, runs.run_frames);
+    runs.group_runs = (uint32_t)divide_up(runs.group_frames, runs.run_frames);
+    return runs;
+}
+
 static void record_chunk(struct stft_chunk chunk)
 {
     const struct gpu_stft *stft = chunk.stft;
+    chunk.runs = runs_of(&chunk);
+    chunk.run_count = count_runs(&chunk.runs);
     /* A task that only flushes the unfinished group has no frames. */
     struct block_slice values =
         chunk.frames > 0 ? record_frames(&chunk) : next_target(&chunk, false, 0);

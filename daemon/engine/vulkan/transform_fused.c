@@ -17,7 +17,9 @@
 struct fused_recipe {
     uint32_t fft_size;
     spectrad_sample_format format;
-    bool is_padded; /* the window is shorter than the transform */
+    bool is_padded;    /* the window is shorter than the transform */
+    bool reduces;      /* it can make bands, but gives no complex values */
+    bool merges, sums; /* only if it reduces */
 };
 
 /* What differs between the analyses that share a plan. */
@@ -26,15 +28,18 @@ struct fused_analysis {
     uint32_t channels, window_size;
     enum value_form form;
     float edge_gain;
+    const struct band_pieces *pieces;
 };
 
-enum { STAGES = 3, SMALLEST_SIZE = 16, LARGEST_SIZE = 32768 };
+enum { STAGES = 3, SMALLEST_SIZE = 16, LARGEST_SIZE = 32768, MOST_TURNS = 4 };
 
 /* How fused.comp divides a transform among a workgroup's invocations and its stages. */
 struct fused_geometry {
     uint32_t point_bits;
     uint32_t stage_bits[STAGES]; /* the first also gives the points that an invocation holds */
-    uint32_t group_size, group_rows, shared_points;
+    uint32_t group_size, group_rows;
+    uint32_t turns;      /* in which the points pass through shared memory: 1, 2 or 4 */
+    uint32_t row_floats; /* of shared memory */
 };
 
 /* Thread-safety: constant once taken, so any thread may record it. */
@@ -46,7 +51,13 @@ struct fused_plan {
     struct block roots;
 };
 
-static struct fused_geometry lay_out(const struct gpu *gpu, uint32_t fft_size)
+static bool fits_shared_memory(const struct gpu *gpu, const struct fused_geometry *geometry)
+{
+    return sizeof(float) * geometry->group_rows * geometry->row_floats <=
+           gpu->adapter.properties.limits.maxComputeSharedMemorySize;
+}
+
+static struct fused_geometry lay_out(const struct gpu *gpu, uint32_t fft_size, bool reduces)
 {
     struct fused_geometry geometry = {.point_bits = (uint32_t)__builtin_ctz(fft_size) - 1};
     uint32_t *bits = geometry.stage_bits;
@@ -61,8 +72,13 @@ static struct fused_geometry lay_out(const struct gpu *gpu, uint32_t fft_size)
     /* Take the smallest workgroup that fills a subgroup, since it waits least at its barriers. */
     geometry.group_size = MAX(lanes, MAX(32, gpu->adapter.subgroup_size));
     geometry.group_rows = geometry.group_size / lanes;
-    geometry.shared_points = geometry.group_rows * (points + lanes);
-    return geometry;
+    for (geometry.turns = 1;; geometry.turns *= 2) {
+        geometry.row_floats = 2 * (points + lanes) / geometry.turns;
+        if (reduces && geometry.turns == 2)
+            geometry.row_floats += points / 4; /* for the pieces of bands */
+        if (geometry.turns == MOST_TURNS || fits_shared_memory(gpu, &geometry))
+            return geometry;
+    }
 }
 
 bool fused_supports(const struct gpu *gpu, uint32_t fft_size)
@@ -70,11 +86,20 @@ bool fused_supports(const struct gpu *gpu, uint32_t fft_size)
     if (!gpu->get_address || fft_size < SMALLEST_SIZE || fft_size > LARGEST_SIZE ||
         (fft_size & (fft_size - 1)))
         return false;
-    struct fused_geometry geometry = lay_out(gpu, fft_size);
+    struct fused_geometry geometry = lay_out(gpu, fft_size, false);
     const VkPhysicalDeviceLimits *limits = &gpu->adapter.properties.limits;
     return geometry.group_size <= limits->maxComputeWorkGroupInvocations &&
            geometry.group_size <= limits->maxComputeWorkGroupSize[0] &&
-           geometry.shared_points * sizeof(float complex) <= limits->maxComputeSharedMemorySize;
+           fits_shared_memory(gpu, &geometry);
+}
+
+/* With four turns a row's powers do not fit, and no registers are left for merging. */
+static struct transform_offer offer(const struct gpu *gpu, uint32_t fft_size)
+{
+    struct fused_geometry geometry = lay_out(gpu, fft_size, true);
+    if (geometry.turns == MOST_TURNS)
+        return (struct transform_offer){0};
+    return (struct transform_offer){geometry.row_floats - (fft_size / 2 + 2), true};
 }
 
 /* See `roots` in fused.comp. */
@@ -104,11 +129,13 @@ static void fused_plan_record(const struct fused_plan *plan, const struct fused_
     uint32_t pair_bytes = 2 * (uint32_t)spectrad_sample_bytes(plan->recipe.format);
     uint32_t lead = slice_lead_bytes(recorder, chunk->samples);
     struct {
-        VkDeviceAddress samples, values, weights, roots;
+        VkDeviceAddress samples, values, weights, roots, pieces;
         uint32_t first_byte, stride, hop_bytes, plane_bytes;
         uint32_t channels, window_size, rows, form;
         uint32_t pairs_are_aligned;
         float edge_gain;
+        struct runs runs;
+        struct piece_counts counts;
     } arguments = {
         .samples = chunk->samples.block->address + chunk->samples.offset - lead,
         .values = chunk->values.block->address + chunk->values.offset,
@@ -120,13 +147,19 @@ static void fused_plan_record(const struct fused_plan *plan, const struct fused_
         .plane_bytes = chunk->plane_bytes,
         .channels = analysis->channels,
         .window_size = analysis->window_size,
-        .rows = chunk->frames * analysis->channels,
+        .rows =
+            (plan->recipe.merges ? count_runs(&chunk->runs) : chunk->frames) * analysis->channels,
         .form = analysis->form,
         .pairs_are_aligned = 2 * chunk->stride == pair_bytes &&
                              chunk->samples.offset % pair_bytes == 0 &&
                              chunk->hop_bytes % pair_bytes == 0,
         .edge_gain = analysis->edge_gain,
+        .runs = chunk->runs,
     };
+    if (analysis->pieces) {
+        arguments.pieces = analysis->pieces->table.address;
+        arguments.counts = analysis->pieces->counts;
+    }
     struct dispatch dispatch = {
         .pipeline = plan->pipeline,
         .arguments = &arguments,
@@ -171,7 +204,12 @@ static bool check_plan(struct gpu *gpu, const struct fused_plan *plan, spectrad_
     float *space = calloc(size + 2, sizeof *space);
     if (!space)
         return fail_memory(error);
-    struct fused_analysis analysis = {.channels = 1, .window_size = size, .form = FORM_COMPLEX};
+    struct fused_analysis analysis = {
+        .channels = 1,
+        .window_size = size,
+        .form = plan->recipe.reduces ? FORM_POWER : FORM_COMPLEX,
+        .edge_gain = 1,
+    };
     struct block samples = {0}, values = {0};
     bool ok = table_create(gpu, &values, space, (size + 2) * sizeof *space, error) &&
               load_check(gpu, &plan->recipe, &analysis, &samples, space, error);
@@ -179,10 +217,12 @@ static bool check_plan(struct gpu *gpu, const struct fused_plan *plan, spectrad_
         .samples = whole_block(&samples),
         .stride = (uint32_t)spectrad_sample_bytes(plan->recipe.format),
         .frames = 1,
+        .runs = {1, 1, 1, 1, 1, 1},
         .values = {&values, 0, (size + 2) * sizeof *space},
     };
     ok = ok && run_check(gpu, plan, &analysis, &chunk, error) &&
-         slice_read(gpu, chunk.values, space, error) && self_check_spectrum(size, space, error);
+         slice_read(gpu, chunk.values, space, error) &&
+         (plan->recipe.reduces ? self_check_powers : self_check_spectrum)(size, space, error);
     block_destroy(gpu, &analysis.window);
     block_destroy(gpu, &samples);
     block_destroy(gpu, &values);
@@ -209,13 +249,17 @@ static struct plan_lru_entry *create_plan(spectrad_context *context, const void 
     }
     plan->entry.context = context;
     plan->recipe = *(const struct fused_recipe *)recipe;
-    plan->geometry = lay_out(gpu, plan->recipe.fft_size);
+    plan->geometry = lay_out(gpu, plan->recipe.fft_size, plan->recipe.reduces);
 
     const struct fused_geometry *geometry = &plan->geometry;
+    /* Of the shader's two shared arrays, the one that it does not use has a single element. */
+    uint32_t floats = geometry->group_rows * geometry->row_floats;
     struct pipeline_recipe pipeline = {
         &fused_shader,
         {plan->recipe.format, geometry->group_size, geometry->point_bits, geometry->stage_bits[0],
-         geometry->stage_bits[1], plan->recipe.is_padded, geometry->shared_points},
+         geometry->stage_bits[1], plan->recipe.is_padded, geometry->turns == 1 ? floats / 2 : 1,
+         geometry->turns == 1 ? 1 : floats, geometry->turns, plan->recipe.reduces,
+         plan->recipe.merges, plan->recipe.sums},
     };
     if ((plan->pipeline = pipeline_take(gpu, &pipeline, error)) && make_roots(gpu, plan, error) &&
         check_plan(gpu, plan, error))
@@ -228,7 +272,8 @@ static struct fused_plan *fused_plan_take(struct gpu *gpu, const struct fused_re
                                           spectrad_error *error)
 {
     static const struct plan_lru_kind kind = {create_plan, destroy_plan};
-    struct plan_lru_key key = {{recipe->fft_size, recipe->format, recipe->is_padded}};
+    struct plan_lru_key key = {{recipe->fft_size, recipe->format, recipe->is_padded,
+                                recipe->reduces, recipe->merges, recipe->sums}};
     return (struct fused_plan *)plan_lru_take(&gpu->common, &kind, &key, recipe, error);
 }
 
@@ -285,9 +330,19 @@ static struct transform *create(struct gpu *gpu, const struct transform_recipe *
         .window_size = shape->params.window_size,
         .form = recipe->form,
         .edge_gain = shape->edge_gain,
+        .pieces = recipe->pieces,
     };
-    struct fused_recipe plan = {shape->params.fft_size, recipe->format,
-                                shape->params.window_size < shape->params.fft_size};
+    struct fused_recipe plan = {
+        .fft_size = shape->params.fft_size,
+        .format = recipe->format,
+        .is_padded = shape->params.window_size < shape->params.fft_size,
+        .reduces = recipe->merges_runs || recipe->pieces,
+        .merges = recipe->merges_runs,
+        /* Where it does both, the two rules agree. */
+        .sums = recipe->merges_runs
+                    ? shape->params.merge == SPECTRAD_MERGE_MEAN
+                    : recipe->pieces && shape->params.band_rule != SPECTRAD_BANDS_MAX,
+    };
     if (make_window(stage, shape, error) && (stage->plan = fused_plan_take(gpu, &plan, error)))
         return &stage->common;
     destroy(&stage->common);
@@ -303,6 +358,7 @@ static void record(struct transform *transform, struct command_recorder *recorde
 
 const struct transform_kind fused_transform = {
     .name = "fused",
+    .offer = offer,
     .create = create,
     .destroy = destroy,
     .record = record,

@@ -100,7 +100,9 @@ def test_idle_plans_are_kept_until_another_context_needs_the_room(open_context):
                 refused("limit", "budget of 8 MiB", Buffer, second, limit)
                 assert len(stft.run(bytes(4 * 2048), 2048)) == 1
             assert 0 < budget.used < busy
+            assert first.dropped_plans == 0
             Buffer(second, limit, on_device=True)
+            assert first.dropped_plans > second.dropped_plans == 0
             assert budget.used == limit
             refused("limit", "budget", Stft, first, window_size=2048)
         assert budget.used == 0

@@ -155,6 +155,10 @@ class Context(Handle):
         super().__init__(None, c.byref(params))
         self.device = ask("context_device", c.POINTER(DeviceInfo), self.handle).contents
 
+    @property
+    def dropped_plans(self):
+        return ask("context_dropped_plans", u64, self.handle)
+
 
 class Buffer(Handle):
     kind = "buffer"

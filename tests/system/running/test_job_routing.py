@@ -156,15 +156,13 @@ def test_a_command_opens_no_device_for_a_picture(spectrad, faults):
     assert opening.strikes == 0
 
 
-@pytest.mark.parametrize("opens", [True, False], ids=["opens", "hangs"])
-def test_a_long_command_moves_if_the_device_opens_and_else_ends_without_it(spectrad, faults, opens):
-    signals.write_wav(spectrad.directory / "in.wav", widened(SAMPLES), RATE)
+def analyze_beside_trial(spectrad, faults, path, *options, opens=True):
+    """Checks that the command's last batches go to the GPU, if that opens."""
     hold = hold_fourth_batch(faults, first_batch_s=0.1)
     opening = faults.inject("vkCreateDevice", HANG, ALWAYS)
     submissions = faults.inject("vkQueueSubmit", DELAY, ALWAYS)
-    command = [BINARY, "analyze", "in.wav", "-o", "out.npy", "width=9", "merge=mean", *OPTIONS]
-    process = subprocess.Popen(
-        command, cwd=spectrad.directory, env=spectrad.environment(faults.env))
+    process = subprocess.Popen([BINARY, "analyze", path, "-o", "out.npy", *OPTIONS, *options],
+                               cwd=spectrad.directory, env=spectrad.environment(faults.env))
     spectrad.callback(process.kill)
     wait_until(lambda: opening.strikes, "the trial to begin")
     if opens:
@@ -175,5 +173,23 @@ def test_a_long_command_moves_if_the_device_opens_and_else_ends_without_it(spect
     hold.lift()
     assert process.wait(PATIENCE_S) == 0
     assert (submissions.strikes > in_trial) == opens
-    expected = reference.analyse(SAMPLES, RATE, width=9, merge="mean", **ANALYSIS)
-    expected.assert_equals(np.load(spectrad.directory / "out.npy"))
+    return np.load(spectrad.directory / "out.npy")
+
+
+@pytest.mark.parametrize("opens", [True, False], ids=["opens", "hangs"])
+def test_a_long_command_moves_if_the_device_opens_and_else_ends_without_it(spectrad, faults, opens):
+    signals.write_wav(spectrad.directory / "in.wav", widened(SAMPLES), RATE)
+    values = analyze_beside_trial(spectrad, faults, "in.wav", "width=9", "merge=mean", opens=opens)
+    reference.analyse(SAMPLES, RATE, width=9, merge="mean", **ANALYSIS).assert_equals(values)
+
+
+def test_a_group_that_moves_counts_no_frames_of_its_gaps(spectrad, faults):
+    folder = spectrad.directory / "folder"
+    folder.mkdir()
+    takes = np.split(SAMPLES, [5 * RATE, 18 * RATE])
+    for second, take in zip((0, 10, 30), takes):
+        signals.write_wav(folder / f"20260101_0000{second:02}.wav", widened(take), RATE)
+    values = analyze_beside_trial(spectrad, faults, folder, "width=1", "merge=mean", "unit=power")
+    spectra = [reference.transform(take, reference.window_of("hann", 256), 64, 256)
+               for take in takes]
+    assert_close(values[0], np.mean(np.abs(np.concatenate(spectra)) ** 2, axis=0), 1e-5)

@@ -53,7 +53,7 @@ static void store_gray_on(float background, struct pixel_line line, size_t chann
 
 static inline float level_in(uint32_t pixel, size_t channel)
 {
-    return (float)(uint8_t)(pixel >> 8 * channel);
+    return (float)(int32_t)(pixel >> 8 * channel & 0xFF);
 }
 
 /* The usual case: 8-bit levels, into neighbouring floats. Each pixel is first loaded as one word,

@@ -251,7 +251,7 @@ static const float *packed_row(void *user, unsigned channel, size_t row, float *
 static bool transform_in_strips(struct image_job *image, struct workspace *workspace,
                                 spectrad_error *error)
 {
-    g_autofree float *values = resample_strips_run(image, workspace, error);
+    g_autofree float *values = resample_strips_run(image, workspace->context, error);
     struct packed_planes result = {values, image->output.width, image->output.height};
     return values && write_result(image, (struct picture_rows){packed_row, &result}, error);
 }

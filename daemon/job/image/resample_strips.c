@@ -14,8 +14,8 @@ enum { STRIP_PIXELS = 1 << 19, LEAST_STRIP_LINES = 16 };
 enum { LEAST_LINE_PIXELS = 256, LEAST_STRIPS = 3 };
 
 struct strip {
-    spectrad_plan *plan; /* NULL once none is left */
-    spectrad_buffer *input;
+    spectrad_plan *plan;
+    struct slot *slot;
     size_t first_output;
 };
 
@@ -23,13 +23,15 @@ struct strip {
  * way, and only the small result is transposed. */
 struct strip_resampler {
     const struct image_job *image;
-    struct workspace *workspace;
+    spectrad_context *context;
     spectrad_resample_params params;
     bool is_on_its_side, goes_backwards;
-    size_t strip_lines, strip_count, strips_begun;
+    size_t strip_lines, strip_count;
 
-    struct strip strips[2]; /* the one that ends next, and the one that overlaps it */
-    spectrad_buffer *output;
+    /* While one strip is computed, the next is filled, and so is the one that overlaps that. */
+    struct strip strips[SLOT_COUNT];
+    struct slots slots;
+    size_t begun, submitted, collected; /* strips, in the file's order */
     float *result;
     bool has_failed; /* itself, and not the decoder */
 };
@@ -66,34 +68,26 @@ bool resample_strips_suit(const struct image_job *image)
     return resampler.params.width >= LEAST_LINE_PIXELS && resampler.strip_count >= LEAST_STRIPS;
 }
 
-/* Makes `strip` the next one that the file will reach, if there is one. */
-static bool begin_strip(struct strip_resampler *resampler, struct strip *strip,
-                        spectrad_error *error)
+static bool begin_strip(struct strip_resampler *resampler, spectrad_error *error)
 {
-    spectrad_plan_destroy(&strip->plan);
-    if (resampler->strips_begun == resampler->strip_count)
+    if (resampler->begun == resampler->strip_count)
         return true;
-    size_t index = resampler->strips_begun++;
-    if (resampler->goes_backwards)
-        index = resampler->strip_count - 1 - index;
-    strip->first_output = index * resampler->strip_lines;
+    size_t turn = resampler->begun++;
+    struct strip *strip = &resampler->strips[turn % SLOT_COUNT];
+    strip->first_output = resampler->strip_lines *
+                          (resampler->goes_backwards ? resampler->strip_count - 1 - turn : turn);
 
-    spectrad_context *context = resampler->workspace->context;
     spectrad_resample_params params = resampler->params;
     params.first_output_row = (uint32_t)strip->first_output;
     params.output_rows =
         (uint32_t)MIN(resampler->strip_lines, params.output_height - strip->first_output);
-    strip->plan = spectrad_plan_resample(context, &params, error);
+    strip->plan = spectrad_plan_resample(resampler->context, &params, error);
     if (!strip->plan)
         return false;
-    size_t bytes = spectrad_plan_describe(strip->plan)->input_bytes;
-    if (strip->input && spectrad_buffer_bytes(strip->input) >= bytes)
-        return true;
-    spectrad_buffer_destroy(&strip->input);
-    /* Later strips may reach a few lines further. */
-    spectrad_buffer_params buffer = {.size = sizeof buffer, .bytes = bytes + bytes / 4};
-    strip->input = spectrad_buffer_create(context, &buffer, error);
-    return strip->input != NULL;
+    const spectrad_plan_info *info = spectrad_plan_describe(strip->plan);
+    strip->slot = slots_take(&resampler->slots, resampler->context, turn, info->input_bytes,
+                             info->output_bytes, error);
+    return strip->slot != NULL;
 }
 
 static void store_output(const struct strip_resampler *resampler, const struct strip *strip)
@@ -103,7 +97,7 @@ static void store_output(const struct strip_resampler *resampler, const struct s
     size_t lines = spectrad_plan_describe(strip->plan)->output_height;
     for (size_t plane = 0; plane < params->planes; plane++) {
         const float *from =
-            (float *)spectrad_buffer_data(resampler->output) + plane * lines * length;
+            (float *)spectrad_buffer_data(strip->slot->output) + plane * lines * length;
         float *to = resampler->result + plane * all_lines * length;
         if (!resampler->is_on_its_side) {
             memcpy(to + strip->first_output * length, from, lines * length * sizeof *to);
@@ -115,17 +109,29 @@ static void store_output(const struct strip_resampler *resampler, const struct s
     }
 }
 
-static bool finish_first_strip(struct strip_resampler *resampler, spectrad_error *error)
+static bool collect_strip(struct strip_resampler *resampler, spectrad_error *error)
 {
-    struct strip done = resampler->strips[0];
-    spectrad_plan_work work = {.plan = done.plan, .input = done.input, .output = resampler->output};
-    if (!workspace_run(resampler->workspace, (struct batching){1, 1}, work, (spectrad_plan_work){0},
-                       error))
+    struct strip *strip = &resampler->strips[resampler->collected++ % SLOT_COUNT];
+    job_expect_long_step(resampler->image->run);
+    if (!spectrad_batch_collect(strip->slot->batch, SPECTRAD_FOREVER, error))
         return false;
-    store_output(resampler, &done);
-    resampler->strips[0] = resampler->strips[1];
-    resampler->strips[1] = done;
-    return begin_strip(resampler, &resampler->strips[1], error);
+    store_output(resampler, strip);
+    spectrad_plan_destroy(&strip->plan);
+    return true;
+}
+
+/* Submits the strip that is full, and gives the slot of the one before to a new one. */
+static bool submit_strip(struct strip_resampler *resampler, spectrad_error *error)
+{
+    const struct strip *strip = &resampler->strips[resampler->submitted++ % SLOT_COUNT];
+    spectrad_plan_work work = {.size = sizeof work,
+                               .plan = strip->plan,
+                               .input = strip->slot->input,
+                               .output = strip->slot->output};
+    return spectrad_batch_add_plan(strip->slot->batch, &work, error) &&
+           spectrad_batch_submit(strip->slot->batch, error) &&
+           (resampler->submitted == 1 || collect_strip(resampler, error)) &&
+           begin_strip(resampler, error);
 }
 
 static void store_if_needed(const struct picture_line *line, size_t length,
@@ -133,67 +139,58 @@ static void store_if_needed(const struct picture_line *line, size_t length,
 {
     const spectrad_plan_info *info = spectrad_plan_describe(strip->plan);
     size_t row = line->number - info->first_input_row;
-    float *planes = spectrad_buffer_data(strip->input);
+    float *planes = spectrad_buffer_data(strip->slot->input);
     if (line->number >= info->first_input_row && row < info->input_rows)
         picture_line_store(line, planes + row * length, info->input_rows * length);
 }
 
-static size_t last_line_of(const struct strip_resampler *resampler, const struct strip *strip)
+static bool fills_strip(const struct strip_resampler *resampler, size_t line)
 {
-    const spectrad_plan_info *info = spectrad_plan_describe(strip->plan);
-    return info->first_input_row + (resampler->goes_backwards ? 0 : info->input_rows - 1);
+    if (resampler->submitted == resampler->begun)
+        return false;
+    const spectrad_plan_info *info =
+        spectrad_plan_describe(resampler->strips[resampler->submitted % SLOT_COUNT].plan);
+    return line == info->first_input_row + (resampler->goes_backwards ? 0 : info->input_rows - 1);
 }
 
 static bool take_line(void *user, const struct picture_line *line, spectrad_error *error)
 {
     struct strip_resampler *resampler = user;
-    const struct strip *strips = resampler->strips;
-    for (size_t i = 0; i < COUNT_OF(resampler->strips) && strips[i].plan; i++)
-        store_if_needed(line, resampler->params.width, &strips[i]);
+    for (size_t turn = resampler->submitted; turn < resampler->begun; turn++)
+        store_if_needed(line, resampler->params.width, &resampler->strips[turn % SLOT_COUNT]);
     /* At the picture's edge, two strips can end on one line. */
-    while (!resampler->has_failed && strips[0].plan &&
-           line->number == last_line_of(resampler, &strips[0]))
-        resampler->has_failed = !finish_first_strip(resampler, error);
+    while (!resampler->has_failed && fills_strip(resampler, line->number))
+        resampler->has_failed = !submit_strip(resampler, error);
     return !resampler->has_failed;
 }
 
 static void clear_resampler(struct strip_resampler *resampler)
 {
-    /* After a failure the batch may still refer to them. */
-    spectrad_batch_destroy(&resampler->workspace->batch);
-    for (size_t i = 0; i < COUNT_OF(resampler->strips); i++) {
+    slots_clear(&resampler->slots);
+    for (size_t i = 0; i < SLOT_COUNT; i++)
         spectrad_plan_destroy(&resampler->strips[i].plan);
-        spectrad_buffer_destroy(&resampler->strips[i].input);
-    }
     g_free(resampler->result);
 }
 
-static bool make_outputs(struct strip_resampler *resampler, spectrad_error *error)
-{
-    const spectrad_resample_params *params = &resampler->params;
-    size_t line_bytes = sizeof(float) * params->output_width * params->planes;
-    resampler->output = workspace_buffer(resampler->workspace, resampler->strip_lines * line_bytes,
-                                         SPECTRAD_MEMORY_HOST, error);
-    if (!resampler->output)
-        return false;
-    resampler->result = g_try_malloc_n(params->output_height, line_bytes);
-    return resampler->result || fail_memory(error);
-}
-
-float *resample_strips_run(struct image_job *image, struct workspace *workspace,
+float *resample_strips_run(struct image_job *image, spectrad_context *context,
                            spectrad_error *error)
 {
     CLEANUP(clear_resampler) struct strip_resampler resampler = lay_out(image);
-    resampler.workspace = workspace;
-    if (!begin_strip(&resampler, &resampler.strips[0], error) ||
-        !begin_strip(&resampler, &resampler.strips[1], error) || !make_outputs(&resampler, error))
+    resampler.context = context;
+    while (resampler.begun < SLOT_COUNT - 1)
+        if (!begin_strip(&resampler, error))
+            return NULL;
+    resampler.result =
+        g_try_malloc_n(image->output.width * image->output.height, image->planes * sizeof(float));
+    if (!resampler.result) {
+        fail_memory(error);
         return NULL;
+    }
 
     struct picture_target target = image_picture_target(image, NULL);
     target.take_line = take_line;
     target.user = &resampler;
-    if (image_read_part(image, JOB_PART_FILE, &target, error))
-        return g_steal_pointer(&resampler.result);
-    image->work.cannot_restart = !resampler.has_failed;
-    return NULL;
+    bool is_read = image_read_part(image, JOB_PART_FILE, &target, error);
+    image->work.cannot_restart = !is_read && !resampler.has_failed;
+    return is_read && collect_strip(&resampler, error) ? g_steal_pointer(&resampler.result) : NULL;
 }

@@ -3,12 +3,11 @@
 #pragma once
 
 #include "job/image/image_job.h"
-#include "job/workspace.h"
 
 /* Whether the job is such a resampling. */
 bool resample_strips_suit(const struct image_job *image);
 
 /* Reads the picture, and returns the result as [plane][row][column], for g_free. If the file is to
  * blame for a failure, it sets the work's `cannot_restart`. */
-float *resample_strips_run(struct image_job *image, struct workspace *workspace,
+float *resample_strips_run(struct image_job *image, spectrad_context *context,
                            spectrad_error *error);

@@ -39,6 +39,7 @@ codec_lib = static_library(
   'picture/picture_reader.c',
   'picture/picture_writer.c',
   'picture/pixel_sink.c',
+  'picture/png_compressor.c',
   'picture/png_decoder.c',
   'sound/ffmpeg_decoder.c',
   'sound/flac_encoder.c',

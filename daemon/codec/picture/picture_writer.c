@@ -6,6 +6,7 @@
 #include "codec/npy.h"
 #include "codec/picture/jpeg_errors.h"
 #include "codec/picture/picture.h"
+#include "codec/picture/png_compressor.h"
 
 #include <png.h>
 #include <stdlib.h>
@@ -123,8 +124,6 @@ static bool pack_row(const struct picture_output *output, size_t row, spectrad_e
 
 /* ---- PNG ------------------------------------------------------------------------------------- */
 
-enum { PNG_CHUNK_BYTES = 1 << 16 };
-
 static void on_png_error(png_structp png, png_const_charp message)
 {
     fail(png_get_error_ptr(png), SPECTRAD_ERROR_SYSTEM, "cannot make the PNG file: %s", message);
@@ -179,6 +178,20 @@ static void write_profile(png_structp png, const struct colour_profile *profile,
         png_write_chunk(png, (png_const_bytep) "iCCP", icc->bytes, icc->length);
 }
 
+static bool write_png_rows(const struct picture_output *output, spectrad_error *error)
+{
+    const struct picture_encoding *encoding = &output->encoding;
+    size_t row_bytes = encoding->width * encoding->channels * encoding->depth / 8;
+    struct png_compressor *compressor =
+        png_compressor_create(output->file, row_bytes, encoding->height, error);
+    bool ok = compressor != NULL;
+    for (size_t row = 0; ok && row < encoding->height; row++)
+        ok = pack_row(output, row, error) &&
+             png_compressor_add_row(compressor, output->packed, error);
+    png_compressor_destroy(&compressor);
+    return ok;
+}
+
 static bool encode_png(png_structp png, png_infop info, const struct picture_output *output,
                        const struct icc_chunk *icc, spectrad_error *error)
 {
@@ -192,19 +205,11 @@ static bool encode_png(png_structp png, png_infop info, const struct picture_out
     png_set_IHDR(png, info, (png_uint_32)encoding->width, (png_uint_32)encoding->height,
                  (int)encoding->depth, colour_types[encoding->channels - 1], PNG_INTERLACE_NONE,
                  PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
-    /* The differences from the row above hold runs but few other repeats, so run-length coding
-     * compresses them about as well as a full search. */
-    png_set_filter(png, PNG_FILTER_TYPE_BASE, PNG_FILTER_UP);
-    png_set_compression_strategy(png, Z_RLE);
-    png_set_compression_buffer_size(png, PNG_CHUNK_BYTES);
     png_write_info(png, info);
     write_profile(png, encoding->profile, icc);
-    for (size_t row = 0; row < encoding->height; row++) {
-        if (!pack_row(output, row, error))
-            return false;
-        png_write_row(png, output->packed);
-    }
-    png_write_end(png, NULL);
+    if (!write_png_rows(output, error))
+        return false;
+    png_write_chunk(png, (png_const_bytep) "IEND", NULL, 0);
     return true;
 }
 

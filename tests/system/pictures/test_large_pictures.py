@@ -1,6 +1,8 @@
-"""Pictures so large that they are decoded on a thread of their own, and resampled in strips."""
+"""Pictures so large that threads share their decoding, resampling and compressing."""
 
 import io
+import struct
+import zlib
 
 import numpy as np
 import pytest
@@ -104,6 +106,23 @@ def test_linear_light_and_alpha(image):
     assert light.min() > 0.0031308
     expected = 255 * np.dstack([1.055 * light ** (1 / 2.4) - 0.055, alpha])
     assert np.abs(resample(image, png(pixels), size, linear=True) - expected).max() < 1e-3
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("shape", [(HEIGHT, WIDTH), (256, 511), (512, 511), (3, 131072)], ids=str)
+def test_the_pieces_of_a_png_join_to_one_stream(image, shape):
+    """Rows of 511 and their filter bytes fill whole pieces. Noise cannot be shortened."""
+    pixels = np.resize(noise(), shape)
+    pixels[-1] = 0
+    content = image.file("resample", pixels, scale=1, format="png")
+    assert np.array_equal(pixels_of(content), pixels)
+    Image.open(io.BytesIO(content)).verify()  # each chunk's CRC
+    stream, place = b"", 8
+    while place < len(content):
+        length, name = struct.unpack_from(">I4s", content, place)
+        stream += content[place + 8:place + 8 + length] if name == b"IDAT" else b""
+        place += length + 12
+    assert len(zlib.decompress(stream)) == shape[0] * (1 + shape[1])  # and the stream's checksum
 
 
 @pytest.mark.sanitize

@@ -178,7 +178,7 @@ static void plan_sizes_init(struct plan_sizes *sizes, struct gpu *gpu, uint32_t 
     const struct size_spacing *spacing = gpu->common.device.software ? &in_software : &on_hardware;
     uint64_t sample_bytes = fft_size * sizeof(float);
     /* Half, because VkFFT pads some sizes in a buffer of its own. */
-    uint64_t room = MIN(gpu->max_binding_bytes / 2, budget_limit(gpu->common.params.budget) / 8);
+    uint64_t room = MIN(gpu->max_binding_bytes / 2, gpu->room_bytes / 8);
     uint64_t most_rows = MIN(MAX_ROWS, room / row_bytes(fft_size));
 
     *sizes = (struct plan_sizes){.gpu = gpu, .fft_size = fft_size};

@@ -2,13 +2,14 @@
 
 #include "base/clock.h"
 
+#include <math.h>
 #include <stdlib.h>
 
-enum { GPU_REPEATS = 9, PROCESSOR_REPEATS = 3, GPU_RUNS_PER_BATCH = 10 };
+enum { GPU_REPEATS = 9, PROCESSOR_REPEATS = 3, MOST_TIMED_RUNS = 10, MOST_WARMING_RUNS = 200 };
 
-/* Under Vulkan a GPU reaches its full clock only under a steady load, and may drop it in a pause.
- */
-static const double warm_up_seconds = 0.3, cooling_seconds = 0.05;
+static const double timed_burst_seconds = 0.02, warming_burst_seconds = 0.03;
+static const double steady_seconds = 0.5, longest_warm_up_seconds = 3;
+static const double cooling_seconds = 0.05; /* a pause after which the clock may have dropped */
 
 bool bench_is_on_gpu(const struct bench *bench)
 {
@@ -88,18 +89,48 @@ static bool time_burst(const void *argument, double *seconds, spectrad_error *er
     return true;
 }
 
+/* Sets the burst to last about so long, going by the `seconds` that a run took. */
+static void fit_burst(struct burst *burst, double seconds, double wanted_seconds,
+                      unsigned most_runs)
+{
+    burst->runs = (unsigned)fmin(fmax(wanted_seconds / seconds, 1), most_runs);
+}
+
+/* Under Vulkan a GPU raises its clock in steps, and only while it is hardly ever idle. So this runs
+ * long bursts, until they have not become faster for a while. */
+static bool warm_up(struct burst *burst, double *seconds, spectrad_error *error)
+{
+    int64_t start_ns = monotonic_ns(), faster_ns = start_ns;
+    double best = *seconds;
+    while (bench_seconds_since(faster_ns) < steady_seconds &&
+           bench_seconds_since(start_ns) < longest_warm_up_seconds) {
+        fit_burst(burst, *seconds, warming_burst_seconds, MOST_WARMING_RUNS);
+        if (!time_burst(burst, seconds, error))
+            return false;
+        if (*seconds < 0.95 * best) {
+            best = *seconds;
+            faster_ns = monotonic_ns();
+        }
+    }
+    return true;
+}
+
+static bool prepare_gpu(const struct bench *bench, struct burst *burst, spectrad_error *error)
+{
+    bool is_cold = bench_seconds_since(bench->busy_ns) > cooling_seconds;
+    double seconds;
+    if (!time_burst(burst, &seconds, error) || (is_cold && !warm_up(burst, &seconds, error)))
+        return false;
+    fit_burst(burst, seconds, timed_burst_seconds, MOST_TIMED_RUNS);
+    return true;
+}
+
 bool bench_device_seconds(struct bench *bench, bench_add *add, const void *row, double *seconds,
                           spectrad_error *error)
 {
-    bool on_gpu = bench_is_on_gpu(bench);
-    struct burst burst = {spectrad_batch_create(bench->context, error), add, row,
-                          on_gpu ? GPU_RUNS_PER_BATCH : 1};
-    bool ok = burst.batch;
-    bool is_cold = on_gpu && bench_seconds_since(bench->busy_ns) > cooling_seconds;
-    int64_t start_ns = monotonic_ns();
-    while (ok && is_cold && bench_seconds_since(start_ns) < warm_up_seconds)
-        ok = time_burst(&burst, seconds, error);
-    ok = ok && bench_median(bench, time_burst, &burst, seconds, error);
+    struct burst burst = {spectrad_batch_create(bench->context, error), add, row, .runs = 1};
+    bool ok = burst.batch && (!bench_is_on_gpu(bench) || prepare_gpu(bench, &burst, error)) &&
+              bench_median(bench, time_burst, &burst, seconds, error);
     bench->busy_ns = monotonic_ns();
     spectrad_batch_destroy(&burst.batch);
     return ok;

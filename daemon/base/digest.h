@@ -12,3 +12,12 @@ static inline uint64_t digest_more(uint64_t digest, const void *data, size_t byt
         digest = (digest ^ ((const unsigned char *)data)[i]) * UINT64_C(0x100000001B3);
     return digest;
 }
+
+/* The same a word at a time, for a list of numbers. */
+static inline uint64_t digest_of_words(const uint64_t *words, size_t count)
+{
+    uint64_t digest = DIGEST_START;
+    for (size_t i = 0; i < count; i++)
+        digest = (digest ^ words[i]) * UINT64_C(0x100000001B3);
+    return digest;
+}

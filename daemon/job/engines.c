@@ -304,7 +304,8 @@ static void join_trial(struct job_engines *engines)
 {
     if (engines->trial)
         pthread_join(engines->trial->thread, NULL);
-    g_clear_pointer(&engines->trial, g_free);
+    g_free(engines->trial);
+    engines->trial = NULL;
 }
 
 /* ---- Choosing under `auto`. Call these with the lock held ---- */

@@ -28,7 +28,7 @@ uint64_t fft_work_shape(const spectrad_fft_params *params)
     const uint64_t words[] = {params->batch,      params->lengths[0], params->lengths[1],
                               params->lengths[2], params->kind,       params->norm,
                               params->precision};
-    return digest_more(DIGEST_START, words, sizeof words);
+    return digest_of_words(words, COUNT_OF(words));
 }
 
 struct fft_trial {

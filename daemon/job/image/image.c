@@ -313,7 +313,7 @@ static void describe_work(struct image_job *image)
         image->planes,      image->output.width, image->output.height,  image->across.length,
         image->down.length, image->shows_values, image->options->block, image->options->mode,
     };
-    image->work.shape = digest_more(DIGEST_START, words, sizeof words);
+    image->work.shape = digest_of_words(words, COUNT_OF(words));
     image->work.units = 1;
     image->work.make_trial = image->operation == IMAGE_RESAMPLE ? NULL : make_trial;
 }

@@ -410,8 +410,9 @@ static void prepare_move(struct frame_pipeline *pipeline)
     start->frames_done = pipeline->frames_done;
     const char *overlap =
         find_overlap(pipeline, pipeline->plan->first + start->frame * pipeline->plan->grid.hop);
+    char *copy = overlap ? g_memdup2(overlap, overlap_bytes(pipeline)) : NULL;
     g_free(start->overlap);
-    start->overlap = overlap ? g_memdup2(overlap, overlap_bytes(pipeline)) : NULL;
+    start->overlap = copy;
     pipeline->work.units = pipeline->frames_in_all - pipeline->frames_done;
     pipeline->work.cannot_restart = false;
 }

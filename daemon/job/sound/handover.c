@@ -1,6 +1,7 @@
 #include "job/sound/handover.h"
 
 #include "base/digest.h"
+#include "base/macros.h"
 
 #include <glib.h>
 #include <math.h>
@@ -14,6 +15,7 @@ uint64_t stft_params_shape(const spectrad_stft_params *params)
         params->channel_list_length,
         params->select,
         params->window,
+        (uint64_t)(1000 * params->window_parameter),
         params->window_size,
         params->hop_samples,
         params->fft_size,
@@ -30,8 +32,7 @@ uint64_t stft_params_shape(const spectrad_stft_params *params)
         reassignment ? reassignment->flags : 0,
         reassignment && reassignment->power_gain,
     };
-    return digest_more(digest_more(DIGEST_START, words, sizeof words), &params->window_parameter,
-                       sizeof params->window_parameter);
+    return digest_of_words(words, COUNT_OF(words));
 }
 
 static double no_gain(const void *user, double hz)

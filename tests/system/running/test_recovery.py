@@ -292,7 +292,8 @@ def test_a_command_that_had_begun_its_output_starts_afresh(spectrad, faults):
 
 def test_auto_gives_the_cpu_what_passes_the_limits_of_the_device(spectrad, faults):
     faults.buffer_range = 1 << 17
-    daemon = serve(spectrad, faults, "auto", **NAMED, **{"compute.memory": "8M", "limits.work": 1e6})
+    settings = {**NAMED, "compute.memory": "8M", "limits.work": 1e6}
+    daemon = serve(spectrad, faults, "auto", **settings)
     listener = Listener(daemon)
     listener.round()
     fits_nowhere = daemon.stream(fft_size=1 << 20, hop=256, scale="log", bands=8)

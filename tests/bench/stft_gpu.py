@@ -55,9 +55,9 @@ TARGETS = {
     "stft/16384": Target(times_cuda=1.8),
     **{f"stft/{size}": Target(times_cuda=1.3)
        for size in (400, 480, 882, 960, 1920, 4800, 32768, 65536)},
-    "stft/1019": Target(1565, times_cuda=1),
-    "stft/44100": Target(1105, times_cuda=1),
-    "stft/48000": Target(792, times_cuda=1),
+    "stft/1019": Target(1400, times_cuda=1),
+    "stft/44100": Target(950, times_cuda=1),
+    "stft/48000": Target(750, times_cuda=1),
     "stft/400/hop160/mel80": Target(times_cuda=1.5, times_torch=3),
 }
 

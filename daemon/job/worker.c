@@ -508,8 +508,9 @@ static uint64_t shared_bytes_for(const struct job_engines *engines)
 {
     uint64_t machine_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
     uint64_t bytes = MIN(MAX(machine_bytes / MEMORY_SHARE, LEAST_SHARED_BYTES), MOST_SHARED_BYTES);
-    /* On a GPU the jobs' buffers come out of compute.memory, which the streams need too. */
-    return engines->recovery.device[0] ? MIN(bytes, engines->settings->memory_bytes / 4) : bytes;
+    /* On a GPU the jobs' buffers come out of compute.memory, which the streams need too. On a
+     * discrete one they count twice. */
+    return engines->recovery.device[0] ? MIN(bytes, engines->settings->memory_bytes / 8) : bytes;
 }
 
 struct worker *worker_create(const struct worker_params *params, spectrad_error *error)

@@ -49,7 +49,8 @@ layout(push_constant) uniform Arguments
     uvec2 roots;
     uvec2 pieces;
     uint first_byte, stride, hop_bytes, plane_bytes;
-    uint channels, window_size, rows, form;
+    uint channels, channels_inverse; // the largest integer below 2^32 / channels
+    uint window_size, rows, form;
     uint pairs_are_aligned;
     float edge_gain;
     Runs runs;
@@ -383,7 +384,11 @@ void main()
     row_start = own_row * ((TURNS == 1 ? SHARED_POINTS : SHARED_FLOATS) / group_rows);
 
     uint computed = min(row, rows - 1); // spare invocations must still reach the barriers
-    uint run = channels == 1 ? computed : computed / channels, channel = computed - run * channels;
+    // A division would take a fortieth of this shader's time. The product may be one too small.
+    uint run, fraction;
+    umulExtended(computed, channels_inverse, run, fraction);
+    run += uint(computed - run * channels >= channels);
+    uint channel = computed - run * channels;
     if (MERGES) {
         merge_run(run, channel);
     } else {

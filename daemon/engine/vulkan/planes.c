@@ -51,13 +51,22 @@ uint64_t planes_frames_within(const struct stft_shape *shape, uint64_t bytes)
     return samples < window ? 0 : 1 + (samples - window) / plane_hop(shape);
 }
 
+static uint32_t tile_channel_bits(const struct stft_shape *shape)
+{
+    uint32_t bits = 0;
+    while (bits < MOST_TILE_CHANNEL_BITS && 1U << bits < shape->channels)
+        bits++;
+    return bits;
+}
+
 bool plane_stage_init(struct plane_stage *stage, struct gpu *gpu, const struct stft_shape *shape,
                       spectrad_error *error)
 {
     stage->shape = shape;
-    struct pipeline_recipe recipe = {
-        stft_mixes(shape) ? &mix_shader : &planes_shader,
-        {shape->params.sample_format, plane_hop(shape) < shape->params.hop_samples}};
+    struct pipeline_recipe recipe = {stft_mixes(shape) ? &mix_shader : &planes_shader,
+                                     {shape->params.sample_format,
+                                      plane_hop(shape) < shape->params.hop_samples,
+                                      tile_channel_bits(shape)}};
     return !needs_planes(shape) ||
            ((stft_mixes(shape) || table_create(gpu, &stage->sources, shape->sources,
                                                shape->channels * sizeof *shape->sources, error)) &&
@@ -99,18 +108,15 @@ static void record_mix(const struct plane_stage *stage, struct command_recorder 
 static void record_planes(const struct plane_stage *stage, struct command_recorder *recorder,
                           struct interleaved input, struct block_slice from, struct block_slice to)
 {
-    uint32_t channels = stage->shape->channels, bits = 0;
-    while (bits < MOST_TILE_CHANNEL_BITS && 1U << bits < channels)
-        bits++;
+    uint32_t channels = stage->shape->channels, bits = tile_channel_bits(stage->shape);
     struct {
         struct interleaved input;
         uint32_t channels, plane_words;
-        uint32_t channel_bits, channel_tiles;
+        uint32_t channel_tiles;
     } arguments = {
         .input = input,
         .channels = channels,
         .plane_words = (uint32_t)(to.bytes / channels / sizeof(uint32_t)),
-        .channel_bits = bits,
         .channel_tiles = (uint32_t)divide_up(channels, 1U << bits),
     };
     struct dispatch dispatch = {

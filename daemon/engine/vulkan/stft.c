@@ -233,8 +233,8 @@ static uint64_t most_runs(const struct gpu_stft *stft, uint64_t frames)
 static uint32_t stft_chunk_frames(const struct gpu_stft *stft, size_t stride)
 {
     const struct gpu *gpu = gpu_of(stft->common.context);
-    uint64_t scratch_bytes = MIN(MIN(max_scratch_bytes, gpu->max_binding_bytes),
-                                 budget_limit(gpu->common.params.budget) / 16);
+    uint64_t scratch_bytes =
+        MIN(MIN(max_scratch_bytes, gpu->max_binding_bytes), gpu->room_bytes / 16);
 
     uint64_t samples = gpu->max_binding_bytes / stride;
     uint64_t value_bytes = stage_count(stft) > 1 ? scratch_bytes : gpu->max_binding_bytes;

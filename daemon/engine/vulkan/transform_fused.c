@@ -131,7 +131,8 @@ static void fused_plan_record(const struct fused_plan *plan, const struct fused_
     struct {
         VkDeviceAddress samples, values, weights, roots, pieces;
         uint32_t first_byte, stride, hop_bytes, plane_bytes;
-        uint32_t channels, window_size, rows, form;
+        uint32_t channels, channels_inverse;
+        uint32_t window_size, rows, form;
         uint32_t pairs_are_aligned;
         float edge_gain;
         struct runs runs;
@@ -146,6 +147,7 @@ static void fused_plan_record(const struct fused_plan *plan, const struct fused_
         .hop_bytes = chunk->hop_bytes,
         .plane_bytes = chunk->plane_bytes,
         .channels = analysis->channels,
+        .channels_inverse = UINT32_MAX / analysis->channels,
         .window_size = analysis->window_size,
         .rows =
             (plan->recipe.merges ? count_runs(&chunk->runs) : chunk->frames) * analysis->channels,

@@ -13,6 +13,9 @@ enum { STRIP_PIXELS = 1 << 19, LEAST_STRIP_LINES = 16 };
 /* Shorter lines, or fewer strips, cost more than they save. */
 enum { LEAST_LINE_PIXELS = 256, LEAST_STRIPS = 3 };
 
+/* On Vulkan, each strip's plan takes milliseconds to upload. */
+enum { MOST_VULKAN_STRIPS = 8 };
+
 struct strip {
     spectrad_plan *plan;
     struct slot *slot;
@@ -36,7 +39,7 @@ struct strip_resampler {
     bool has_failed; /* itself, and not the decoder */
 };
 
-static struct strip_resampler lay_out(const struct image_job *image)
+static struct strip_resampler lay_out(const struct image_job *image, bool is_on_vulkan)
 {
     enum line_order order = image->input.lines;
     struct strip_resampler resampler = {
@@ -54,6 +57,8 @@ static struct strip_resampler lay_out(const struct image_job *image)
     }
     uint64_t lines = divide_up((uint64_t)STRIP_PIXELS * params->output_height,
                                (uint64_t)params->width * params->height);
+    if (is_on_vulkan)
+        lines = MAX(lines, divide_up(params->output_height, MOST_VULKAN_STRIPS));
     resampler.strip_lines = round_up(lines, LEAST_STRIP_LINES);
     resampler.strip_count = divide_up(params->output_height, resampler.strip_lines);
     return resampler;
@@ -64,7 +69,7 @@ bool resample_strips_suit(const struct image_job *image)
     if (image->operation != IMAGE_RESAMPLE || image->input.lines == LINES_NONE ||
         image->output.width > image->input.width || image->output.height > image->input.height)
         return false;
-    struct strip_resampler resampler = lay_out(image);
+    struct strip_resampler resampler = lay_out(image, false);
     return resampler.params.width >= LEAST_LINE_PIXELS && resampler.strip_count >= LEAST_STRIPS;
 }
 
@@ -175,7 +180,8 @@ static void clear_resampler(struct strip_resampler *resampler)
 float *resample_strips_run(struct image_job *image, spectrad_context *context,
                            spectrad_error *error)
 {
-    CLEANUP(clear_resampler) struct strip_resampler resampler = lay_out(image);
+    bool is_on_vulkan = spectrad_context_device(context)->backend == SPECTRAD_BACKEND_VULKAN;
+    CLEANUP(clear_resampler) struct strip_resampler resampler = lay_out(image, is_on_vulkan);
     resampler.context = context;
     while (resampler.begun < SLOT_COUNT - 1)
         if (!begin_strip(&resampler, error))

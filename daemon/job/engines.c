@@ -99,20 +99,25 @@ static struct shared_context *cpu_context(struct job_engines *engines, spectrad_
 }
 
 /* Releases the lock while the driver works. */
-static bool reopen_vulkan(struct job_engines *engines, spectrad_error *error)
+static bool open_device(struct job_engines *engines, const struct compute_settings *settings,
+                        bool must_pass_check, spectrad_error *error)
 {
-    struct compute_settings settings =
-        recovery_settings(&engines->recovery, engines->settings, STEP_REOPEN);
-    bool must_pass_check = engines->recovery.state == COMPUTE_FALLBACK;
     engines->is_opening = true;
     pthread_mutex_unlock(&engines->lock);
     struct shared_context *shared =
-        share(compute_reopen(engines->open, &settings, engines->budget, must_pass_check, error));
+        share(compute_reopen(engines->open, settings, engines->budget, must_pass_check, error));
     pthread_mutex_lock(&engines->lock);
     engines->vulkan = shared;
     engines->is_opening = false;
     pthread_cond_broadcast(&engines->has_opened);
     return shared != NULL;
+}
+
+static bool reopen_vulkan(struct job_engines *engines, spectrad_error *error)
+{
+    struct compute_settings settings =
+        recovery_settings(&engines->recovery, engines->settings, STEP_REOPEN);
+    return open_device(engines, &settings, engines->recovery.state == COMPUTE_FALLBACK, error);
 }
 
 /* Takes the next step of recovery. Returns false if none is due. */
@@ -129,14 +134,10 @@ static bool take_step(struct job_engines *engines, int64_t now_ns)
 }
 
 /* Opens the first context of an offline command. Unlike a worker, it does not know beforehand
- * which device there is. Releases the lock while the driver works. */
+ * which device there is. */
 static struct shared_context *discover(struct job_engines *engines, spectrad_error *error)
 {
-    pthread_mutex_unlock(&engines->lock);
-    spectrad_context *context = engines->open(engines->settings, engines->budget, error);
-    pthread_mutex_lock(&engines->lock);
-    engines->vulkan = share(context);
-    if (!engines->vulkan)
+    if (!open_device(engines, engines->settings, false, error))
         return NULL;
     const spectrad_device_info *device = spectrad_context_device(engines->vulkan->context);
     recovery_expect(&engines->recovery, device->backend, device->name);
@@ -152,6 +153,8 @@ static struct shared_context *discover(struct job_engines *engines, spectrad_err
 static struct shared_context *first_choice(struct job_engines *engines, spectrad_error *error)
 {
     struct recovery *recovery = &engines->recovery;
+    while (!recovery->device[0] && engines->is_opening)
+        pthread_cond_wait(&engines->has_opened, &engines->lock);
     if (engines->prefers_cpu || engines->settings->backend == SPECTRAD_BACKEND_CPU)
         return cpu_context(engines, error);
     if (!recovery->device[0])

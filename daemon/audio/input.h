@@ -7,6 +7,7 @@
 
 #include "audio/retention.h"
 #include "audio/ring.h"
+#include "audio/screening.h"
 #include "audio/source_status.h"
 #include "audio/timeline.h"
 #include "base/clock.h"
@@ -76,6 +77,7 @@ struct source {
     uint64_t max_claim_samples; /* the most that one claim takes */
     struct ring *ring;
     _Atomic uint64_t *clipped; /* a count of samples for each channel */
+    screening_kernel *screen;
     atomic_bool has_format;
 
     _Atomic enum source_state state;

@@ -1,3 +1,16 @@
+# Wider vectors than AVX2's would only wait for the cache.
+screening_kernels = []
+foreach name, flags : instruction_sets
+  if name != 'avx512'
+    screening_kernels += static_library(
+      'screening_' + name,
+      'screening.c',
+      include_directories: includes,
+      c_args: flags + kernel_args + ['-DSCREENING_KERNEL=screen_' + name],
+    ).extract_all_objects(recursive: false)
+  endif
+endforeach
+
 audio_needs = [
   codec_dep,
   settings_dep,
@@ -16,7 +29,6 @@ audio_lib = static_library(
   'reader_source.c',
   'retention.c',
   'ring.c',
-  'screening.c',
   'source.c',
   'source_set.c',
   'timeline.c',
@@ -31,6 +43,7 @@ audio_lib = static_library(
   'inputs/input_pipe.c',
   'inputs/player.c',
   'inputs/raw_input.c',
+  objects: screening_kernels,
   dependencies: audio_needs,
 )
 audio_dep = declare_dependency(link_with: audio_lib, dependencies: audio_needs)

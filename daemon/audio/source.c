@@ -4,7 +4,6 @@
 
 #include "audio/input.h"
 #include "audio/live_clock.h"
-#include "audio/screening.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/macros.h"
@@ -87,6 +86,7 @@ struct source *source_create(struct audio_system *system, const struct source_se
     system->references++;
     source->system = system;
     source->driver = driver;
+    source->screen = screening_kernel_choose();
     source->references = 1;
     source->run_id = (uint64_t)g_random_int() << 32 | g_random_int();
     source->alarm = SOURCE_NEVER;
@@ -546,7 +546,7 @@ static void wake_readers(struct source *source)
 void source_publish(struct source *source, struct ring_span filled)
 {
     source->invalid_samples +=
-        screen_samples(&source->format, filled.bytes, filled.count, source->clipped);
+        source->screen(&source->format, filled.bytes, filled.count, source->clipped);
     ring_publish(source->ring, filled.count);
     wake_readers(source);
 }

@@ -17,7 +17,7 @@ struct probe {
 };
 
 /* Alone among loud samples, so that nothing else draws the closer look. */
-static void check_at(const struct probe *probe, size_t place)
+static void check_at(screening_kernel *screen, const struct probe *probe, size_t place)
 {
     const struct signal_format format = {48000, CHANNELS, probe->format};
     size_t bytes = spectrad_sample_bytes(probe->format);
@@ -31,7 +31,7 @@ static void check_at(const struct probe *probe, size_t place)
         memset(expected + place * bytes, 0, bytes);
 
     _Atomic uint64_t clipped[CHANNELS] = {5, 5, 5, 5, 5, 5, 5};
-    assert_int_equal(screen_samples(&format, samples, SAMPLES, clipped), probe->invalid);
+    assert_int_equal(screen(&format, samples, SAMPLES, clipped), probe->invalid);
     for (size_t channel = 0; channel < CHANNELS; channel++)
         assert_int_equal(clipped[channel], 5 + (channel == place % CHANNELS ? probe->clipped : 0));
     assert_memory_equal(samples, expected, VALUES * bytes);
@@ -41,8 +41,10 @@ static void check_at(const struct probe *probe, size_t place)
 
 static void check_everywhere(struct probe probe)
 {
-    for (size_t place = 0; place < VALUES; place++)
-        check_at(&probe, place);
+    for (size_t place = 0; place < VALUES; place++) {
+        check_at(screen_baseline, &probe, place);
+        check_at(screening_kernel_choose(), &probe, place);
+    }
 }
 
 static void integers_clip_from_the_first_step_at_the_level(void **state)

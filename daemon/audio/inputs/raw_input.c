@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #define PIPE_BUFFER_BYTES ((int)MIB) /* the most that Linux grants by default */
+#define RELAYED_BYTES_PER_S 32e6     /* below this, a relay saves less than it costs */
 #define MOST_WITHHELD_BYTES (32 * MIB)
 #define WITHHOLDING_TICK_NS (20 * NS_PER_MS)
 #define OVERDUE_S 0.5 /* this long after a chunk was due, sound counts as missing */
@@ -18,6 +19,10 @@
 void raw_input_clear(struct raw_input *raw)
 {
     free(raw->withheld);
+    if (raw->has_relay) {
+        close(raw->relay[0]);
+        close(raw->relay[1]);
+    }
     *raw = (struct raw_input){0};
 }
 
@@ -38,6 +43,31 @@ void raw_enlarge_pipe(int fd)
         fcntl(fd, F_SETPIPE_SZ, PIPE_BUFFER_BYTES);
 }
 
+/* Without one, reading costs only more. */
+static void open_relay(const struct source *source, struct raw_input *raw)
+{
+    raw->has_relay = source->format.rate_hz * (double)source->sample_bytes >= RELAYED_BYTES_PER_S &&
+                     pipe2(raw->relay, O_CLOEXEC | O_NONBLOCK) == 0;
+    if (raw->has_relay)
+        raw_enlarge_pipe(raw->relay[1]);
+}
+
+/* As read. Linux locks a pipe while either end copies, and the other end spins meanwhile. Moving
+ * the pages into the relay copies nothing, so the writer can go on at once. */
+static ssize_t read_through_relay(const struct raw_input *raw, int fd, uint8_t *bytes, size_t most)
+{
+    ssize_t moved =
+        raw->has_relay ? splice(fd, NULL, raw->relay[1], NULL, most, SPLICE_F_NONBLOCK) : -1;
+    if (moved < 0 && (!raw->has_relay || errno != EAGAIN))
+        return read(fd, bytes, most); /* not every kind of file can be spliced */
+    for (ssize_t done = 0, got; done < moved; done += got) {
+        got = read(raw->relay[0], bytes + done, (size_t)(moved - done));
+        if (got < 0)
+            return got;
+    }
+    return moved;
+}
+
 static bool resize_withheld(struct raw_input *raw, size_t bytes)
 {
     uint8_t *moved = realloc(raw->withheld, bytes);
@@ -48,8 +78,8 @@ static bool resize_withheld(struct raw_input *raw, size_t bytes)
     return true;
 }
 
-/* Sizes the buffer for the withheld samples and one more read, and starts the live clock at the
- * first call. Pages of the buffer that are not used take no memory. */
+/* Sizes the buffer for the withheld samples and one more read, and at the first call opens the
+ * relay and starts the live clock. Pages of the buffer that are not used take no memory. */
 static bool prepare(struct source *source, struct raw_input *raw)
 {
     size_t least_bytes = (source->max_claim_samples + 1) * source->sample_bytes;
@@ -58,6 +88,7 @@ static bool prepare(struct source *source, struct raw_input *raw)
         return false;
     if (raw->clock.timeline)
         return true;
+    open_relay(source, raw);
     enum input_kind kind = source->settings.input.kind;
     live_clock_init(&raw->clock,
                     kind == INPUT_PIPE      ? LIVE_PIPE
@@ -144,7 +175,8 @@ enum raw_result raw_read(struct source *source, struct raw_input *raw, int fd)
     if (is_direct)
         memcpy(room.bytes, raw->withheld, partial_bytes);
 
-    ssize_t got = read(fd, room.bytes + partial_bytes, room.count * sample_bytes - partial_bytes);
+    ssize_t got = read_through_relay(raw, fd, room.bytes + partial_bytes,
+                                     room.count * sample_bytes - partial_bytes);
     if (got == 0)
         return RAW_ENDED;
     if (got < 0 && errno != EAGAIN && errno != EINTR)

@@ -19,6 +19,8 @@ struct raw_input {
     struct live_clock clock;
     uint8_t *withheld; /* the withheld samples, then the first bytes of the next one */
     size_t withheld_bytes, withheld_capacity;
+    bool has_relay;
+    int relay[2]; /* a pipe of its own, for a wide source; it is empty between reads */
     struct log_throttle partial_throttle;
 };
 

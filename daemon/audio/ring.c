@@ -9,6 +9,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#if defined(__SSE2__)
+#include <emmintrin.h>
+#endif
+
 #if defined(__has_feature)
 #if __has_feature(thread_sanitizer)
 #define UNDER_TSAN
@@ -97,14 +101,41 @@ static struct ring_span span_at(const struct store *store, uint64_t first, uint6
                               MIN(count, store->slots - slot)};
 }
 
-static void store_read(const struct store *store, uint64_t first, uint64_t count, void *destination)
+typedef void *copy_function(void *destination, const void *source, size_t bytes);
+
+/* An ordinary store first reads its line from memory; these do not. memcpy uses them too, but only
+ * for a length that outgrows the whole last cache. */
+static void *copy_past_cache(void *destination, const void *source, size_t bytes)
+{
+    uint8_t *to = destination;
+    const uint8_t *from = source;
+    size_t done = 0;
+#if defined(__SSE2__)
+    enum { LINE_BYTES = 64, AHEAD_BYTES = 4096 };
+    done = MIN(bytes, -(uintptr_t)to % LINE_BYTES);
+    memcpy(to, from, done);
+    while (done + LINE_BYTES <= bytes) {
+        __builtin_prefetch(from + MIN(done + AHEAD_BYTES, bytes), 0, 2);
+#pragma GCC unroll 4
+        for (size_t i = 0; i < LINE_BYTES; i += sizeof(__m128i), done += sizeof(__m128i))
+            _mm_stream_si128((__m128i *)(to + done),
+                             _mm_loadu_si128((const __m128i *)(from + done)));
+    }
+    _mm_sfence();
+#endif
+    memcpy(to + done, from + done, bytes - done);
+    return destination;
+}
+
+static void store_read(const struct store *store, uint64_t first, uint64_t count, void *destination,
+                       copy_function *copy)
 {
     struct ring_span head = span_at(store, first, count);
     size_t head_bytes = head.count * store->sample_bytes;
     BEGIN_TENTATIVE_READS();
-    memcpy(destination, head.bytes, head_bytes);
-    memcpy((uint8_t *)destination + head_bytes, store->bytes,
-           (count - head.count) * store->sample_bytes);
+    copy(destination, head.bytes, head_bytes);
+    copy((uint8_t *)destination + head_bytes, store->bytes,
+         (count - head.count) * store->sample_bytes);
     END_TENTATIVE_READS();
 }
 
@@ -114,7 +145,7 @@ static void store_catch_up(struct store *store, const struct store *from, uint64
     uint64_t first = MAX(store->copied, end - MIN(end, MIN(store->slots, from->slots)));
     while (first < end) {
         struct ring_span span = span_at(store, first, end - first);
-        store_read(from, first, span.count, span.bytes);
+        store_read(from, first, span.count, span.bytes, memcpy);
         first += span.count;
     }
     store->copied = end;
@@ -185,7 +216,8 @@ uint64_t ring_end(const struct ring *ring)
     return ring->end;
 }
 
-bool ring_read(struct ring *ring, uint64_t first, uint64_t count, void *destination)
+static bool read_with(copy_function *copy, struct ring *ring, uint64_t first, uint64_t count,
+                      void *destination)
 {
     uint64_t end = ring->end;
     if (first > end || count > end - first || first < ring->oldest)
@@ -193,8 +225,18 @@ bool ring_read(struct ring *ring, uint64_t first, uint64_t count, void *destinat
     const struct store *store = begin_read(ring);
     bool fits = count <= store->slots; /* it may have shrunk just now */
     if (fits)
-        store_read(store, first, count, destination);
+        store_read(store, first, count, destination, copy);
     return first >= end_read(ring) && fits;
+}
+
+bool ring_read(struct ring *ring, uint64_t first, uint64_t count, void *destination)
+{
+    return read_with(memcpy, ring, first, count, destination);
+}
+
+bool ring_read_past_cache(struct ring *ring, uint64_t first, uint64_t count, void *destination)
+{
+    return read_with(copy_past_cache, ring, first, count, destination);
 }
 
 /* Samples that are overwritten during the copy come out wrong, but by then they lie before
@@ -242,7 +284,7 @@ static const struct store *store_to_write(struct ring *ring)
         return old;
     uint64_t end = ring->end;
     store_catch_up(store, old, end);
-    store_read(old, end, 1, span_at(store, end, 1).bytes); /* it may be written in part */
+    store_read(old, end, 1, span_at(store, end, 1).bytes, memcpy); /* it may be written in part */
     discard_for(ring, store, end + 1);
     ring->current = store;
 

@@ -22,6 +22,9 @@ uint64_t ring_end(const struct ring *ring);    /* the number of the next one */
 /* False if a sample is not there yet, or was overwritten before or during the copy. */
 bool ring_read(struct ring *ring, uint64_t first, uint64_t count, void *destination);
 
+/* The same, for a part of a copy that no cache would hold anyway. */
+bool ring_read_past_cache(struct ring *ring, uint64_t first, uint64_t count, void *destination);
+
 /* Copies the samples into memory of a new size, which the writer takes over with its next claim.
  * Neither it nor the readers wait. One thread at a time may call this. */
 bool ring_resize(struct ring *ring, uint64_t slots, spectrad_error *error);

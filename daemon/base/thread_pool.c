@@ -120,8 +120,11 @@ void thread_pool_for(struct thread_pool *pool, size_t count, unsigned workers, l
     loop.wanted_helpers = helpers;
     LIST_INSERT_HEAD(&pool->loops, &loop, link);
     pthread_mutex_unlock(&pool->lock);
-    for (unsigned i = 0; i < helpers; i++)
-        pthread_cond_signal(&pool->has_work);
+    if (helpers == pool->helper_count) /* one system call in place of many */
+        pthread_cond_broadcast(&pool->has_work);
+    else
+        for (unsigned i = 0; i < helpers; i++)
+            pthread_cond_signal(&pool->has_work);
 
     run_iterations(&loop, 0);
 

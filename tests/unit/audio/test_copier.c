@@ -10,8 +10,8 @@
 #include <cmocka.h>
 
 #define SAMPLE_BYTES ((size_t)3000) /* so that slices do not end on a round number */
-#define SLOTS 2000
-#define WRITTEN 3000
+#define SLOTS 5701                  /* so that a copy of all goes past the cache */
+#define WRITTEN 9000
 
 static uint8_t byte_at(uint64_t sample, size_t place)
 {

@@ -18,7 +18,7 @@
 struct batch_limits {
     uint64_t bytes, points;
 };
-static const struct batch_limits on_gpu = {16 * MIB, 16 * MIB}, on_cpu = {4 * MIB, 8 * MIB},
+static const struct batch_limits on_gpu = {16 * MIB, 32 * MIB}, on_cpu = {4 * MIB, 8 * MIB},
                                  on_software_gpu = {4 * MIB, MIB};
 
 /* A GPU's plan is made for this many points whatever the span, so that a cached one serves all. */
@@ -82,8 +82,8 @@ static uint64_t samples_of(const struct frame_pipeline *pipeline, uint64_t frame
 
 static struct batch_limits within_budget(struct batch_limits limits, const struct job_run *run)
 {
-    uint64_t share = run->engines->settings->memory_bytes / 128;
-    return (struct batch_limits){MIN(limits.bytes, share), MIN(limits.points, share)};
+    uint64_t memory = run->engines->settings->memory_bytes;
+    return (struct batch_limits){MIN(limits.bytes, memory / 128), MIN(limits.points, memory / 64)};
 }
 
 static struct batch_limits batch_limits(const struct frame_pipeline *pipeline)

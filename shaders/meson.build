@@ -3,7 +3,7 @@ glslang = find_program('glslangValidator', 'glslang')
 shader_names = [
   'average', 'bands', 'copy_doubles', 'copy_floats', 'cross', 'dct8', 'encode', 'filter', 'fused',
   'largest', 'light', 'merge', 'mix', 'multiply', 'pad', 'planes', 'reassign', 'resample',
-  'spectrum', 'taps', 'view', 'window',
+  'spectrum', 'spectrum_bands', 'taps', 'view', 'window',
 ]
 
 # Each becomes a list of SPIR-V words, and a C file that includes the list.

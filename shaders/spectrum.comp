@@ -1,61 +1,50 @@
-// Turns the rows that VkFFT has transformed into the unit asked for. A row of even size was
-// transformed as half as many complex points, and is untangled here.
+// Turns the rows that VkFFT has transformed into the unit asked for. An invocation takes the same
+// column of a few rows, so that it has many loads in flight.
 
 #version 450
 #extension GL_GOOGLE_include_directive : require
+#extension GL_EXT_control_flow_attributes : require
 
 #include "complex.glsl"
 #include "grid.glsl"
 #include "units.glsl"
 
-layout(binding = 0) readonly restrict buffer Rows
-{
-    vec2 spectra[];
-};
-layout(binding = 1) writeonly restrict buffer Values
-{
-    float values[];
-};
-layout(binding = 2) readonly restrict buffer Roots
-{
-    vec2 roots[];
-};
+#include "spectra.glsl"
 
-layout(push_constant) uniform Arguments
-{
-    uint first_value, form;
-    uint fft_size, points, columns;
-    uint rows, lanes_log2;
-    float edge_gain;
-};
+layout(constant_id = 2) const uint ROWS = 1;
 
-void store(uint row, uint bin, vec2 x)
+void store(uint row, uint column, uint bin, vec2 x, uint as_form)
 {
     uint index = row * (fft_size / 2 + 1) + bin;
-    if (form == FORM_COMPLEX) {
+    if (as_form == FORM_COMPLEX) {
         values[first_value + 2 * index] = limit_part(x.x);
         values[first_value + 2 * index + 1] = limit_part(x.y);
     } else {
-        float gain = bin == 0 || 2 * bin == fft_size ? edge_gain : 1.0;
-        values[first_value + index] = from_power(limit_power(gain * dot(x, x)), form);
+        values[first_value + index] = from_power(power_of(x, column), as_form);
+    }
+}
+
+void store_rows(uint row, uint column, Column bins[ROWS], uint as_form)
+{
+    [[unroll]] for (uint i = 0; i < ROWS; i++)
+    {
+        if (row + i < rows)
+            store(row + i, column, column, bins[i].low, as_form);
+        if (row + i < rows && has_mirror(column))
+            store(row + i, column, mirror_of(column), bins[i].high, as_form);
     }
 }
 
 void main()
 {
-    RowWalk walk = row_walk(lanes_log2);
-    if (walk.row >= rows)
+    uint row = flat_index() / columns * ROWS, column = flat_index() % columns;
+    if (row >= rows)
         return;
-    uint first = walk.row * points;
-    for (uint bin = walk.column; bin < columns; bin += walk.step) {
-        vec2 low = spectra[first + bin];
-        if (2 * points == fft_size) {
-            vec2 high = spectra[first + (bin == 0 ? 0 : points - bin)];
-            untangle(low, high, roots[bin]);
-            low *= 0.5;
-            if (2 * bin != points)
-                store(walk.row, points - bin, 0.5 * high);
-        }
-        store(walk.row, bin, low);
-    }
+    Column bins[ROWS];
+    [[unroll]] for (uint i = 0; i < ROWS; i++) bins[i] =
+        load_column(min(row + i, rows - 1), column);
+    if (form == FORM_DECIBELS) // the usual one, compiled without the others' branches
+        store_rows(row, column, bins, FORM_DECIBELS);
+    else
+        store_rows(row, column, bins, form);
 }

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-enum { SETS_PER_POOL = 64, COLUMNS_PER_INVOCATION = 2 };
+enum { SETS_PER_POOL = 64 };
 
 bool command_recorder_create(struct command_recorder *recorder, struct gpu *gpu,
                              enum queue_role role, spectrad_error *error)
@@ -159,21 +159,6 @@ struct dispatch_grid flat_grid(uint64_t invocations)
     return group_grid(MAX(1, divide_up(invocations, GRID_GROUP_SIZE)));
 }
 
-uint32_t row_lanes_log2(uint32_t columns)
-{
-    uint32_t log2 = 0;
-    while ((1U << log2) < GRID_GROUP_SIZE && ((uint32_t)COLUMNS_PER_INVOCATION << log2) <= columns)
-        log2++;
-    return log2;
-}
-
-struct dispatch_grid row_grid(uint32_t rows, uint32_t columns)
-{
-    uint64_t lanes = 1U << row_lanes_log2(columns);
-    return (struct dispatch_grid){(uint32_t)divide_up(columns, lanes * COLUMNS_PER_INVOCATION),
-                                  (uint32_t)divide_up(rows * lanes, GRID_GROUP_SIZE), 1};
-}
-
 static bool add_pool(struct command_recorder *recorder)
 {
     struct gpu *gpu = recorder->gpu;
@@ -245,7 +230,7 @@ static void write_set(struct command_recorder *recorder, VkDescriptorSet set,
     vkUpdateDescriptorSets(recorder->gpu->device, count, writes, 0, NULL);
 }
 
-void record_dispatch(struct command_recorder *recorder, const struct dispatch *dispatch)
+void record_overlapping_dispatch(struct command_recorder *recorder, const struct dispatch *dispatch)
 {
     VkCommandBuffer commands = recorder->commands;
     VkPipelineLayout layout = recorder->gpu->pipeline_layout;
@@ -261,5 +246,10 @@ void record_dispatch(struct command_recorder *recorder, const struct dispatch *d
     vkCmdPushConstants(commands, layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, dispatch->argument_bytes,
                        dispatch->arguments);
     vkCmdDispatch(commands, dispatch->grid.x, dispatch->grid.y, dispatch->grid.z);
-    record_shader_barrier(commands);
+}
+
+void record_dispatch(struct command_recorder *recorder, const struct dispatch *dispatch)
+{
+    record_overlapping_dispatch(recorder, dispatch);
+    record_shader_barrier(recorder->commands);
 }

@@ -66,11 +66,9 @@ enum {
     MAX_GROUPS = 65535, /* in one dimension, on every device */
 };
 
-/* How many workgroups to dispatch, for the layouts that grid.glsl describes. */
+/* How many workgroups to dispatch, folded as grid.glsl describes. */
 struct dispatch_grid group_grid(uint64_t groups); /* may round the count up */
 struct dispatch_grid flat_grid(uint64_t invocations);
-struct dispatch_grid row_grid(uint32_t rows, uint32_t columns);
-uint32_t row_lanes_log2(uint32_t columns);
 
 struct dispatch {
     const struct gpu_pipeline *pipeline;
@@ -82,3 +80,7 @@ struct dispatch {
 
 /* Records the dispatch, and a barrier before the shaders that follow. */
 void record_dispatch(struct command_recorder *recorder, const struct dispatch *dispatch);
+
+/* The same without the barrier, so that it may run at the same time as its neighbours. */
+void record_overlapping_dispatch(struct command_recorder *recorder,
+                                 const struct dispatch *dispatch);

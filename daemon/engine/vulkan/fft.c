@@ -56,8 +56,13 @@ struct vkfft_host {
     VkQueue queue;
     struct gpu *gpu;
     struct fft_objects objects;
-    struct block_slice slices[SLICES]; /* of the recording in progress */
-    spectrad_error failure;            /* of a redirected call, which says more than VkFFT's code */
+    spectrad_error failure; /* of a redirected call, which says more than VkFFT's code */
+
+    /* The recording in progress. */
+    struct command_recorder *recorder;
+    struct block_slice slices[SLICES];
+    const struct dispatch *others; /* see fft_rows */
+    size_t others_left, others_per_pass;
 };
 
 /* Keeps a Vulkan call's failure, because VkFFT's own codes do not tell a lost or full device from a
@@ -98,6 +103,15 @@ static void write_descriptor(struct vkfft_host *host, const VkWriteDescriptorSet
     VkWriteDescriptorSet write = *given;
     write.pBufferInfo = &buffer;
     vkUpdateDescriptorSets(host->device, 1, &write, 0, NULL);
+}
+
+/* The other dispatches come after the pass, where they fill the device as its long workgroups end.
+ * VkFFT's own barrier covers only reads, although its next pass writes the same memory. */
+static void end_pass(struct vkfft_host *host, VkCommandBuffer commands)
+{
+    for (size_t i = 0; i < host->others_per_pass && host->others_left > 0; i++, host->others_left--)
+        record_overlapping_dispatch(host->recorder, host->others++);
+    record_shader_barrier(commands);
 }
 
 /* Guards glslang, whose state is process-wide. It must differ from FFTW's planner lock: VkFFT
@@ -147,8 +161,9 @@ void fft_compiler_release(void)
 #define vkMapMemory(...) NOTED(vkMapMemory, __VA_ARGS__)
 #define vkResetFences(...) NOTED(vkResetFences, __VA_ARGS__)
 #define vkWaitForFences(...) NOTED(vkWaitForFences, __VA_ARGS__)
-/* VkFFT's own barrier covers only reads, although its next pass writes the same memory. */
-#define vkCmdPipelineBarrier(commands, ...) record_shader_barrier(commands)
+/* This call names no device, so the macro takes it from the caller's `app`. */
+#define vkCmdPipelineBarrier(commands, ...)                                                        \
+    end_pass(HOST_OF(*app->configuration.device, device), commands)
 /* VkFFT would finalise glslang with every plan that it destroys. See fft_compiler_retain. */
 #define glslang_initialize_process() 1
 #define glslang_finalize_process() ((void)0)
@@ -218,6 +233,10 @@ static void describe(VkFFTConfiguration *configuration, const struct fft_recipe 
      * rounding errors. Allow that only where a further axis combines the rows anyway. */
     configuration->disableMergeSequencesR2C =
         shape->kind != FOURIER_REAL_FORWARD || configuration->FFTdim < 2;
+    /* Odd rows are faster if VkFFT converts them as it reads and writes, than in shared memory. */
+    configuration->forceCallbackVersionRealTransforms =
+        shape->kind == FOURIER_REAL_FORWARD && configuration->FFTdim == 1 &&
+        !recipe->out_of_place && shape->lengths[0] % 2 == 1 && shape->lengths[0] > 1;
     configuration->useLUT = 1; /* tables, since a GPU's own sine and cosine lose a digit */
     configuration->useLUT_4step = 1;
     /* With VkFFT's default of 32 bytes, columns of 4096 points take more than twice as long. */
@@ -364,11 +383,10 @@ static bool renew_sets(VkFFTPlan *plan, struct command_recorder *recorder)
     return renewed;
 }
 
-void fft_record(struct fft *fft, struct command_recorder *recorder, struct block_slice input,
-                struct block_slice result)
+/* The caller holds `record_lock`. */
+static void append(struct fft *fft, struct command_recorder *recorder, struct block_slice input,
+                   struct block_slice result)
 {
-    if (!fft->initialised) /* every axis has length 1 */
-        return;
     VkFFTApplication *application = &fft->application;
     bool inverse = application->configuration.makeInversePlanOnly;
     VkFFTLaunchParams launch = {
@@ -377,19 +395,49 @@ void fft_record(struct fft *fft, struct command_recorder *recorder, struct block
         .inputBuffer =
             application->configuration.isInputFormatted ? &fft->fake_handles[SLICE_INPUT] : NULL,
     };
-    pthread_mutex_lock(&fft->record_lock);
+    fft->host.recorder = recorder;
     fft->host.slices[SLICE_INPUT] = input;
     fft->host.slices[SLICE_RESULT] = result;
-    if (renew_sets(inverse ? application->localFFTPlan_inverse : application->localFFTPlan,
-                   recorder)) {
-        VkFFTResult outcome = VkFFTAppend(application, inverse ? 1 : -1, &launch);
-        if (outcome != VKFFT_SUCCESS && !fft->host.failure.code)
-            fail(&fft->host.failure, SPECTRAD_ERROR_SYSTEM,
-                 "VkFFT cannot record its transform (%s)", getVkFFTErrorString(outcome));
-        if (fft->host.failure.code) {
-            recorder->failed = true;
-            recorder->failure = fft->host.failure;
-        }
+    if (!renew_sets(inverse ? application->localFFTPlan_inverse : application->localFFTPlan,
+                    recorder))
+        return;
+    VkFFTResult outcome = VkFFTAppend(application, inverse ? 1 : -1, &launch);
+    if (outcome != VKFFT_SUCCESS && !fft->host.failure.code)
+        fail(&fft->host.failure, SPECTRAD_ERROR_SYSTEM, "VkFFT cannot record its transform (%s)",
+             getVkFFTErrorString(outcome));
+    if (fft->host.failure.code) {
+        recorder->failed = true;
+        recorder->failure = fft->host.failure;
     }
+}
+
+void fft_record(struct fft *fft, struct command_recorder *recorder, struct block_slice input,
+                struct block_slice result)
+{
+    if (!fft->initialised) /* every axis has length 1 */
+        return;
+    pthread_mutex_lock(&fft->record_lock);
+    append(fft, recorder, input, result);
+    pthread_mutex_unlock(&fft->record_lock);
+}
+
+void fft_record_rows(struct fft *fft, struct command_recorder *recorder,
+                     const struct fft_rows *rows)
+{
+    VkFFTPlan *plan = fft->application.localFFTPlan;
+    pthread_mutex_lock(&fft->record_lock);
+    fft->host.others = rows->others;
+    fft->host.others_left = rows->other_count;
+    fft->host.others_per_pass = divide_up(rows->other_count, plan->numAxisUploads[0]);
+
+    /* VkFFT takes a batch of rows for a second axis. Once the shaders are compiled, that length
+     * only decides how many workgroups are dispatched. */
+    pfUINT *batch = &plan->actualFFTSizePerAxis[0][1];
+    pfUINT whole_batch = *batch;
+    *batch = MIN(rows->count, whole_batch);
+    append(fft, recorder, rows->slice, rows->slice);
+    *batch = whole_batch;
+
+    fft->host.others_left = 0;
     pthread_mutex_unlock(&fft->record_lock);
 }

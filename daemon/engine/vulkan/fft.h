@@ -32,3 +32,17 @@ void fft_destroy(struct fft **fft);
  * same. The recording ends with a barrier between shaders. Any thread may call this. */
 void fft_record(struct fft *fft, struct command_recorder *recorder, struct block_slice input,
                 struct block_slice result);
+
+/* Some rows of a forward plan with one axis, transformed in place. */
+struct fft_rows {
+    struct block_slice slice; /* with room for the plan's whole batch */
+    uint32_t count;           /* from the first on; a few rows after those may be overwritten */
+    /* Dispatches to run between the same barriers as the transform's passes. They must not touch
+     * the slice, or depend on each other. */
+    const struct dispatch *others;
+    size_t other_count;
+};
+
+/* Like fft_record, but the rest of the plan's batch costs nothing. */
+void fft_record_rows(struct fft *fft, struct command_recorder *recorder,
+                     const struct fft_rows *rows);

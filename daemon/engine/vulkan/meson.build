@@ -61,6 +61,7 @@ engine_sources += files(
   'plan_separable.c',
   'plan_view.c',
   'planes.c',
+  'row_plans.c',
   'stft.c',
   'transform_fused.c',
   'transform_reassigned.c',

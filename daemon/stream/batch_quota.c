@@ -16,8 +16,8 @@
 
 #define FIRST_NS_PER_COST 10.0 /* about software Vulkan's; a GPU corrects it in a few batches */
 
-/* A buffer gets this fraction of compute.memory. There are four buffers, each perhaps rounded up
- * to twice what it needs, and the plans need the other half. */
+/* A buffer gets at most this fraction of the memory. There are four buffers, which count twice on
+ * a discrete GPU, and the plans need the other half. */
 #define MEMORY_DIVISOR 16
 #define MAX_BUFFER_BYTES (128 * MIB)
 
@@ -33,15 +33,24 @@
  * while one batch is copied and the next is gathered. */
 #define RING_DIVISOR 4
 
-void batch_quota_loosen(struct batch_quota *quota, uint64_t memory_bytes)
+void batch_quota_loosen(struct batch_quota *quota)
 {
-    quota->buffer_bytes = MIN(memory_bytes / MEMORY_DIVISOR, MAX_BUFFER_BYTES);
+    quota->buffer_bytes = quota->most_buffer_bytes;
+}
+
+void batch_quota_reset(struct batch_quota *quota)
+{
+    batch_quota_loosen(quota);
+    quota->ns_per_cost = FIRST_NS_PER_COST;
 }
 
 void batch_quota_init(struct batch_quota *quota, uint64_t memory_bytes)
 {
-    batch_quota_loosen(quota, memory_bytes);
-    quota->ns_per_cost = FIRST_NS_PER_COST;
+    /* A power of two, since buffers are rounded up to one. */
+    quota->most_buffer_bytes = MAX_BUFFER_BYTES;
+    while (quota->most_buffer_bytes > memory_bytes / MEMORY_DIVISOR)
+        quota->most_buffer_bytes /= 2;
+    batch_quota_reset(quota);
 }
 
 void batch_quota_learn(struct batch_quota *quota, double cost, int64_t elapsed_ns)

@@ -7,14 +7,16 @@
 
 struct batch_quota {
     uint64_t buffer_bytes; /* a batch's input, and its output, should stay within this */
+    uint64_t most_buffer_bytes;
     double ns_per_cost;
 };
 
 void batch_quota_init(struct batch_quota *quota, uint64_t memory_bytes);
+void batch_quota_reset(struct batch_quota *quota); /* to what init made */
 /* Updates the estimate of the device's speed from a finished batch. */
 void batch_quota_learn(struct batch_quota *quota, double cost, int64_t elapsed_ns);
 void batch_quota_tighten(struct batch_quota *quota); /* after a buffer's allocation failed */
-void batch_quota_loosen(struct batch_quota *quota, uint64_t memory_bytes); /* undoes that */
+void batch_quota_loosen(struct batch_quota *quota);  /* undoes that */
 
 /* A summary of the analyses that have windows ready, and so compete for the next batch. */
 struct contention {

@@ -355,7 +355,7 @@ static void give_memory_back(struct scheduler *scheduler)
 {
     for (size_t i = 0; i < SUBMISSION_COUNT; i++)
         submission_shrink(scheduler->submissions[i]);
-    batch_quota_init(&scheduler->quota, scheduler->engine->settings->memory_bytes);
+    batch_quota_reset(&scheduler->quota);
 }
 
 /* Tapped analyses run for good, so the buffers that clients needed go when the last of those does.
@@ -371,7 +371,7 @@ static void review_memory(struct scheduler *scheduler, bool is_idle)
     if (count == 0 && (has_one_left || scheduler->analyses->len == 0))
         give_memory_back(scheduler);
     else if (has_one_left)
-        batch_quota_loosen(&scheduler->quota, scheduler->engine->settings->memory_bytes);
+        batch_quota_loosen(&scheduler->quota);
     scheduler->client_analyses = count;
 }
 
@@ -409,7 +409,9 @@ static void destroy_submissions(struct scheduler *scheduler)
 
 static bool create_submissions(struct scheduler *scheduler, spectrad_error *error)
 {
-    batch_quota_init(&scheduler->quota, scheduler->engine->settings->memory_bytes);
+    const struct live_engine *engine = scheduler->engine;
+    uint64_t device_bytes = spectrad_context_device(engine->context)->memory_bytes;
+    batch_quota_init(&scheduler->quota, MIN(engine->settings->memory_bytes, device_bytes));
     for (size_t i = 0; i < SUBMISSION_COUNT; i++) {
         scheduler->submissions[i] = submission_create(scheduler->engine, scheduler->copier, error);
         if (!scheduler->submissions[i]) {

@@ -19,8 +19,9 @@ enum { VECTOR_BYTES = 16 };
 
 enum { DOUBLE_LANES = VECTOR_BYTES / sizeof(double) };
 
-/* It may lie at any address of a double. */
-typedef double doubles __attribute__((vector_size(VECTOR_BYTES), aligned(8), may_alias));
+/* It may lie at any address of a double. A vector aliases its element's type without may_alias,
+ * with which GCC 14 for arm64 crashes on the functions below. */
+typedef double doubles __attribute__((vector_size(VECTOR_BYTES), aligned(8)));
 typedef int64_t masks __attribute__((vector_size(VECTOR_BYTES)));
 
 #define DOUBLES_AT(pointer) (*(doubles *)(pointer))

@@ -44,7 +44,7 @@ bool capture_fail_busy(spectrad_error *error, const char *device)
 {
     return fail(error, SPECTRAD_ERROR_SYSTEM,
                 "\"%s\" is busy; close the program that holds it, or if that is a sound server, "
-                "capture through it with device:default",
+                "capture through it with device:default, or for JACK device:system",
                 device);
 }
 

@@ -7,6 +7,7 @@
 #include "base/thread.h"
 
 #include <fcntl.h>
+#include <pa_jack.h>
 #include <pa_linux_alsa.h>
 #include <poll.h>
 #include <stdatomic.h>
@@ -98,6 +99,11 @@ static bool start(struct capture_stream *stream, PaDeviceIndex device, struct si
     }
     if (result == paDeviceUnavailable)
         return capture_fail_busy(error, info->name);
+    if (result == paInvalidSampleRate && Pa_GetHostApiInfo(info->hostApi)->type == paJACK)
+        return fail(error, SPECTRAD_ERROR_SYSTEM,
+                    "JACK runs at %.10g Hz and cannot give %.10g Hz; leave rate out, and restart "
+                    "spectrad whenever JACK's rate changes",
+                    info->defaultSampleRate, format->rate_hz);
     return result == paNoError ||
            fail(error, SPECTRAD_ERROR_SYSTEM,
                 "cannot capture %u channels at %.10g Hz from \"%s\" (%s); it offers up to %d "
@@ -210,10 +216,22 @@ static void list_devices(struct capture_process *process)
     send_message(&message);
 }
 
+/* PipeWire would mix a source's channels into mono or surround sound. An interface's third input
+ * would then be made up from its first two, and mono could read 3 dB high. Stereo is left to it, so
+ * that a mono microphone fills both channels. It is reached directly, or as PulseAudio. */
+static void forbid_remixing(uint32_t channels)
+{
+    if (channels == 0 || channels == 2)
+        return;
+    setenv("PIPEWIRE_PROPS", "{ stream.dont-remix = true }", false);
+    setenv("PULSE_PROP", "stream.dont-remix=true", false);
+}
+
 static enum capture_message_type open_stream(struct capture_process *process,
                                              struct capture_message *answer)
 {
     capture_stream_close(&process->stream);
+    forbid_remixing(answer->format.channels);
     struct capture_choice choice = capture_devices_choose(process->devices, process->device,
                                                           &answer->identity, &answer->error);
     if (choice.index == paNoDevice)
@@ -277,8 +295,12 @@ static bool silence_libraries(void)
     return null_fd >= 0 && dup2(null_fd, STDOUT_FILENO) >= 0 && dup2(null_fd, STDERR_FILENO) >= 0;
 }
 
+#pragma weak PaJack_SetClientName /* PortAudio may be built without JACK */
+
 static int serve(char **arguments)
 {
+    if (PaJack_SetClientName)
+        PaJack_SetClientName("spectrad"); /* as a patchbay shows it */
     struct capture_process process = {
         .device = arguments[0],
         .samples_fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0),

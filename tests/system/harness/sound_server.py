@@ -1,17 +1,16 @@
 """A private PulseAudio, so that real capture can be tested on a machine with no sound card."""
 
-import shutil
 import signal
-import subprocess
-import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 
+from .private_server import Files, PrivateServer
 from .signals import write_wav
 from .waiting import wait_until
 
+FILES = Files("pulseaudio")
 # Two ALSA devices: one hears the left and right of the room, the other hears them swapped.
 ALSA_CONFIG = """
 pcm.default { type pulse device room.monitor }
@@ -20,34 +19,25 @@ pcm.Swapped_Microphone { type pulse device swapped }
 
 
 def is_installed():
-    plugins = Path("/usr").glob("lib*/**/alsa-lib/libasound_module_pcm_pulse.so")
-    return all(map(shutil.which, ("pulseaudio", "pactl", "pacat"))) and any(plugins)
+    return all(map(FILES.find, ["bin/pulseaudio", "bin/pactl", "bin/pacat",
+                                "LIB/alsa-lib/libasound_module_pcm_pulse.so"]))
 
 
-class SoundServer:
+class SoundServer(PrivateServer):
     """Give `env` to a daemon, and its default device hears what is played."""
 
+    files = FILES
+
     def __init__(self):
-        # Not under the test's folder, whose path may be too long for a socket.
-        self._folder = tempfile.TemporaryDirectory()
-        self._home = Path(self._folder.name)
-        self._server = self._player = None
-        (self._home / "asound.conf").write_text(ALSA_CONFIG)
-        (self._home / "client.conf").write_text("autospawn = no\n")
-        self.env = {
+        super().__init__()
+        self._modules = Path(FILES.find("LIB/pulse*/modules/module-null-sink.so")).parent
+        core = Path(FILES.find("LIB/pulseaudio/libpulsecore-*.so")).parent
+        self._own_env["LD_LIBRARY_PATH"] = FILES.library_path(core, self._modules)
+        self.env |= {
             "PULSE_SERVER": f"unix:{self._home}/socket",
-            "PULSE_CLIENTCONFIG": f"{self._home}/client.conf",
-            "ALSA_CONFIG_PATH": f"{self._home}/asound.conf",
-            "DBUS_SESSION_BUS_ADDRESS": "disabled:",
-            "DBUS_SYSTEM_BUS_ADDRESS": "disabled:",
+            "PULSE_CLIENTCONFIG": self._write("client.conf", "autospawn = no\n"),
+            "ALSA_CONFIG_PATH": self._write("asound.conf", ALSA_CONFIG),
         }
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *exception):
-        self.kill()
-        self._folder.cleanup()
 
     def add_device(self, name, other):
         """Names a device that hears another server, and so can fail by itself."""
@@ -64,17 +54,18 @@ class SoundServer:
             "module-remap-source source_name=swapped master=room.monitor remix=no "
             "master_channel_map=front-left,front-right channel_map=front-right,front-left",
         ] + [f"module-sine sink=room frequency={tone_hz}"] * bool(tone_hz)
-        self._server = self._spawn(
+        self._start(
             "pulseaudio", "-n", "--daemonize=no", "--exit-idle-time=-1", "--use-pid-file=no",
-            "--disable-shm", *(f"--load={module}" for module in modules),
+            "--disable-shm", f"--dl-search-path={self._modules}",
+            *(f"--load={module}" for module in modules),
         )
-        wait_until(lambda: self._spawn("pactl", "info").wait() == 0, "PulseAudio")
+        wait_until(lambda: self._succeeds("pactl", "info"), "PulseAudio")
 
     def play(self, samples):
         """Starts to play stereo float32 samples at 48 kHz."""
         path = self._home / "sound.raw"
         samples.astype("<f4").tofile(path)
-        self._player = self._spawn(
+        self._start(
             "pacat", "--raw", "--device=room", "--format=float32le", "--rate=48000",
             "--channels=2", path,
         )
@@ -96,23 +87,10 @@ class SoundServer:
         self._command("suspend-sink", "room", "0")
 
     def freeze(self):
-        self._server.send_signal(signal.SIGSTOP)
+        self._processes[0].send_signal(signal.SIGSTOP)
 
     def thaw(self):
-        self._server.send_signal(signal.SIGCONT)
-
-    def kill(self):
-        for process in filter(None, (self._player, self._server)):
-            process.kill()
-            process.wait()
-        self._server = self._player = None
+        self._processes[0].send_signal(signal.SIGCONT)
 
     def _command(self, *arguments):
-        assert self._spawn("pactl", *arguments).wait() == 0
-
-    def _spawn(self, program, *arguments):
-        private = {"HOME": str(self._home), "XDG_RUNTIME_DIR": str(self._home), **self.env}
-        return subprocess.Popen(
-            [shutil.which(program), *arguments], env=private, stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
-        )
+        assert self._succeeds("pactl", *arguments)

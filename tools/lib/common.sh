@@ -28,6 +28,8 @@ source "$ROOT/tools/lib/packages.sh"
 source "$ROOT/tools/lib/vkfft.sh"
 # shellcheck source=tools/lib/servers.sh
 source "$ROOT/tools/lib/servers.sh"
+# shellcheck source=tools/lib/sound_servers.sh
+source "$ROOT/tools/lib/sound_servers.sh"
 
 # The distribution's packages serve its own Python, which need not be the first on the PATH.
 if uses_apt; then
@@ -46,6 +48,7 @@ set_up() {
             provide_server prometheus
             provide_server mosquitto mosquitto_passwd
             provide_server nginx
+            provide_sound_servers
         fi
     elif (($#)) || [[ ! -x $ROOT/build/spectrad ]]; then
         list_needs build "$@"

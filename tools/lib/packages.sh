@@ -24,11 +24,10 @@ packages_for_test() {
         python3-pytest python3-pytest-timeout python3-pytest-xdist python3-jinja2 \
         python3-numpy python3-scipy python3-pil python3-aiohttp python3-websockets \
         mosquitto-clients pulseaudio-utils imagemagick lame curl openssl jq time sqlite3
-    # PulseAudio's server would displace a desktop's PipeWire. Without it, capture tests skip.
-    is_installed pipewire-pulse || echo pulseaudio
     if ! have "${CHROMIUM:-chromium}" && ! have chromium-browser && ! have google-chrome; then
         if is_debian; then echo chromium; else echo chromium-browser; fi
     fi
+    if ! have "${FIREFOX:-firefox-esr}" && ! have firefox && is_debian; then echo firefox-esr; fi
     packages_for_node
     # Before version 20, Node.js has no WebSocket with which to run the documented client.
     if ! have node || [[ $(node --version) == v1?.* ]]; then echo node-ws; fi
@@ -71,7 +70,8 @@ needs_for_test() {
   Prometheus and its promtool
   systemd, man, groff, nginx, ffmpeg and the sqlite3 program
   Mosquitto 2, with mosquitto_passwd and mosquitto_sub
-  Chromium, Node.js 18 and npm
+  PipeWire with its ALSA plugin, WirePlumber, and JACK 2
+  Chromium, Firefox, Node.js 18 and npm
   for Python: pytest, pytest-timeout, pytest-xdist, NumPy, SciPy, Pillow, aiohttp, websockets
     and prometheus-client
 END

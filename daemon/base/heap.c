@@ -2,7 +2,19 @@
 
 #include <malloc.h>
 #include <pthread.h>
+#include <stdint.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+void heap_return(void *block)
+{
+    size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE);
+    size_t bytes = malloc_usable_size(block), lead = -(uintptr_t)block % page_bytes;
+    if (bytes >= lead + page_bytes)
+        madvise((char *)block + lead, (bytes - lead) / page_bytes * page_bytes, MADV_DONTNEED);
+    free(block);
+}
 
 #ifdef __GLIBC__
 
@@ -14,7 +26,7 @@ enum { LARGE_BLOCK_BYTES = 64 << 10 };
 
 /* malloc_trim skips the free end of a thread's arena, which may be tens of megabytes. Only freeing
  * a large block on that thread gives it back, and only if it exceeds the trim threshold. */
-static void trim_own_arena(void)
+void heap_trim_own(void)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&lock);
@@ -28,11 +40,15 @@ static void trim_own_arena(void)
 
 void heap_trim(void)
 {
-    trim_own_arena();
+    heap_trim_own();
     malloc_trim(0);
 }
 
 #else
+
+void heap_trim_own(void)
+{
+}
 
 void heap_trim(void)
 {

@@ -4,3 +4,9 @@
 
 /* Call it when a burst is over, on each thread that allocated much. It may take milliseconds. */
 void heap_trim(void);
+
+/* The quick part of it, which no other thread can do for this one. */
+void heap_trim_own(void);
+
+/* Frees a block from malloc, and gives its own pages back at once. */
+void heap_return(void *block);

@@ -1,6 +1,8 @@
 #include "stream/frame_log.h"
 
+#include "base/clock.h"
 #include "base/error.h"
+#include "base/heap.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -18,6 +20,9 @@
 #define CAPACITY_BYTES (3 * FRAME_LOG_BACKLOG_BYTES)
 #define EXTRA_CHUNKS 4
 
+/* The chunks of a backlog that is over are freed once they have lain unused for so long. */
+#define KEEP_SPARE_NS (3 * NS_PER_S)
+
 /* A frame counts as at least so many bytes, the size of a message's header. Otherwise the stamps
  * of tiny frames would take far more memory than the limits allow for. */
 #define MIN_FRAME_WEIGHT 32
@@ -29,6 +34,7 @@ struct frame_stamp {
 
 struct frame_chunk {
     struct frame_chunk *next_spare;
+    int64_t spared_ns;
     unsigned references; /* the log's, and one for each borrowed run */
     bool has_prefix;
     unsigned char *frames;
@@ -44,7 +50,7 @@ struct frame_log {
     struct frame_log_view view;
 
     pthread_mutex_t spare_lock;
-    struct frame_chunk *spares;
+    struct frame_chunk *spares;  /* the most recently used first */
     struct frame_chunk *slots[]; /* a ring */
 };
 
@@ -67,6 +73,14 @@ struct frame_log *frame_log_create(size_t frame_bytes, spectrad_error *error)
     return log;
 }
 
+static void free_spares(struct frame_chunk *chunk)
+{
+    for (struct frame_chunk *next; chunk; chunk = next) {
+        next = chunk->next_spare;
+        heap_return(chunk);
+    }
+}
+
 void frame_log_destroy(struct frame_log **handle)
 {
     struct frame_log *log = *handle;
@@ -74,11 +88,7 @@ void frame_log_destroy(struct frame_log **handle)
         return;
     for (uint64_t slot = 0; slot < log->slot_count; slot++)
         free(log->slots[slot]);
-    while (log->spares) {
-        struct frame_chunk *chunk = log->spares;
-        log->spares = chunk->next_spare;
-        free(chunk);
-    }
+    free_spares(log->spares);
     pthread_mutex_destroy(&log->spare_lock);
     free(log);
     *handle = NULL;
@@ -119,10 +129,17 @@ static void release_chunk(struct frame_log *log, struct frame_chunk *chunk)
 {
     if (--chunk->references > 0)
         return;
+    chunk->spared_ns = monotonic_ns();
     pthread_mutex_lock(&log->spare_lock);
     chunk->next_spare = log->spares;
     log->spares = chunk;
+    struct frame_chunk **link = &chunk->next_spare;
+    while (*link && chunk->spared_ns - (*link)->spared_ns < KEEP_SPARE_NS)
+        link = &(*link)->next_spare;
+    struct frame_chunk *unused = *link;
+    *link = NULL;
     pthread_mutex_unlock(&log->spare_lock);
+    free_spares(unused);
 }
 
 uint64_t frame_log_room(const struct frame_log *log)

@@ -28,7 +28,6 @@ struct planner {
     struct live_engine *engine;
     struct log_throttle log_throttle;
     bool is_preparing; /* one thread enlarges a plan, so the other must not; under the lock */
-    int64_t trim_ns;   /* when to call heap_trim, or 0; under the lock */
     size_t thread_count;
     pthread_t threads[THREAD_COUNT];
 };
@@ -112,22 +111,23 @@ static bool destroy_one(struct planner *planner)
     registry->plans_ending--;
     registry->plans_ended++;
     planner->engine->plans--;
-    planner->trim_ns = monotonic_ns() + TRIM_AFTER_NS;
+    registry->trim_ns = monotonic_ns() + TRIM_AFTER_NS;
     return true;
 }
 
 static bool trim_if_due(struct planner *planner, int64_t *wake_ns)
 {
-    if (planner->trim_ns == 0)
+    struct registry *registry = planner->registry;
+    if (registry->trim_ns == 0)
         return false;
-    if (monotonic_ns() < planner->trim_ns) {
-        *wake_ns = MIN(*wake_ns, planner->trim_ns);
+    if (monotonic_ns() < registry->trim_ns) {
+        *wake_ns = MIN(*wake_ns, registry->trim_ns);
         return false;
     }
-    planner->trim_ns = 0;
-    pthread_mutex_unlock(&planner->registry->lock);
+    registry->trim_ns = 0;
+    pthread_mutex_unlock(&registry->lock);
     heap_trim();
-    pthread_mutex_lock(&planner->registry->lock);
+    pthread_mutex_lock(&registry->lock);
     return true;
 }
 

@@ -1,5 +1,6 @@
 #include "stream/registry.h"
 
+#include "base/clock.h"
 #include "base/error.h"
 
 #include <sys/eventfd.h>
@@ -248,6 +249,14 @@ static void mark_failed(struct registry *registry, struct analysis *analysis,
 static uint64_t transform_values(const struct analysis *analysis)
 {
     return (uint64_t)analysis->spec.stft.fft_size * analysis->spec.layout.rows;
+}
+
+void registry_ask_to_trim(struct registry *registry)
+{
+    pthread_mutex_lock(&registry->lock);
+    registry->trim_ns = monotonic_ns();
+    pthread_cond_signal(&registry->planner_wakeup);
+    pthread_mutex_unlock(&registry->lock);
 }
 
 bool registry_is_freeing(struct registry *registry, uint64_t plans_ended)

@@ -26,6 +26,7 @@ struct registry {
     _Atomic uint64_t plans_ended;    /* so far; it may be read without the lock */
     struct source_set *source_set;   /* a reference to the one in force */
     uint64_t last_number;
+    int64_t trim_ns; /* when a planner is to call heap_trim, or 0 */
     _Atomic bool is_stopping;
 
     pthread_cond_t planner_wakeup;
@@ -78,6 +79,9 @@ void registry_advance(struct registry *registry, struct analysis *analysis, uint
 /* Asks a planner to enlarge the plan, so that it takes so many windows in one batch efficiently. */
 void registry_ask_to_prepare(struct registry *registry, struct analysis *analysis,
                              uint64_t windows);
+
+/* Asks a planner to give the heap's free pages back to the system. */
+void registry_ask_to_trim(struct registry *registry);
 
 /* Whether a plan's memory has come free since `plans_ended` had this value, or soon will. */
 bool registry_is_freeing(struct registry *registry, uint64_t plans_ended);

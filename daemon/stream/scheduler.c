@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/heap.h"
 #include "base/log.h"
 #include "base/thread.h"
 #include "stream/batch_quota.h"
@@ -24,6 +25,9 @@
 
 /* Between attempts to make batches when the host has no memory for them. */
 #define BATCH_RETRY_NS (100 * NS_PER_MS)
+
+/* The batches' memory follows what they needed in about this time. */
+#define FIT_MEMORY_NS (3 * NS_PER_S)
 
 /* A plan is enlarged only once so many recent batches have been too large for it. Enlarging takes
  * seconds, which one burst is not worth. */
@@ -64,7 +68,7 @@ struct scheduler {
     struct copier *copier;
     struct submission *submissions[SUBMISSION_COUNT];
     size_t oldest, in_flight; /* the index of the first submission in flight, and their count */
-    int64_t collected_ns, poll_until_ns;
+    int64_t collected_ns, poll_until_ns, fitted_ns;
     _Atomic int64_t progress_ns; /* when it last made progress; PACE_NEVER while it sleeps */
 
     struct log_throttle log_throttle;
@@ -375,6 +379,25 @@ static void review_memory(struct scheduler *scheduler, bool is_idle)
     scheduler->client_analyses = count;
 }
 
+/* Otherwise the daemon would stay as large as its worst stall made it. */
+static void fit_memory(struct scheduler *scheduler, int64_t now_ns)
+{
+    if (now_ns - scheduler->fitted_ns < FIT_MEMORY_NS)
+        return;
+    scheduler->fitted_ns = now_ns;
+    /* One need for all, or a submission that is seldom used would allocate each time. */
+    size_t needed_bytes = 0;
+    for (size_t i = 0; i < SUBMISSION_COUNT; i++)
+        needed_bytes = MAX(needed_bytes, submission_recent_bytes(scheduler->submissions[i]));
+    bool has_freed = false;
+    for (size_t i = 0; i < SUBMISSION_COUNT; i++)
+        has_freed |= submission_fit(scheduler->submissions[i], needed_bytes);
+    if (has_freed) {
+        heap_trim_own();
+        registry_ask_to_trim(scheduler->registry);
+    }
+}
+
 /* One pass of the loop: looks at the sources, and then submits a batch, collects one, or sleeps. */
 static void run_pass(struct scheduler *scheduler)
 {
@@ -397,8 +420,10 @@ static void run_pass(struct scheduler *scheduler)
 
     review_memory(scheduler, may_sleep);
     release_analyses(scheduler);
-    if (may_sleep)
+    if (may_sleep) {
+        fit_memory(scheduler, now_ns);
         sleep_until(scheduler, due_ns);
+    }
 }
 
 static void destroy_submissions(struct scheduler *scheduler)

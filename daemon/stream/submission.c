@@ -7,6 +7,10 @@
 #define FIRST_BUFFER_BYTES (64 * KIB)
 #define ALIGNMENT 16
 
+/* Memory that is not worth giving back: this much, and so many times what batches need. */
+#define SMALL_BYTES (256 * KIB)
+#define SLACK_FACTOR 4
+
 /* The pause in which a planner frees the memory of a client that gives way. */
 #define MAKE_WAY_US 1000
 
@@ -28,6 +32,8 @@ struct submission {
     struct copier *copier;
     spectrad_batch *batch;
     spectrad_buffer *input, *output;
+    size_t most_bytes;   /* of both buffers, that a batch has used since they were empty */
+    size_t recent_bytes; /* the same since the last submission_fit */
     struct batch_entry *entries;
     size_t entry_count, entry_capacity;
     int64_t submitted_ns;
@@ -63,6 +69,27 @@ void submission_shrink(struct submission *submission)
 {
     spectrad_buffer_destroy(&submission->input);
     spectrad_buffer_destroy(&submission->output);
+    submission->most_bytes = submission->recent_bytes = 0;
+}
+
+size_t submission_recent_bytes(const struct submission *submission)
+{
+    return submission->recent_bytes;
+}
+
+bool submission_fit(struct submission *submission, size_t needed_bytes)
+{
+    submission->recent_bytes = 0;
+    if (submission->most_bytes <= MAX(SLACK_FACTOR * needed_bytes, SMALL_BYTES))
+        return false;
+    submission_shrink(submission);
+    /* A batch's working memory has grown with the buffers, and is freed only with it. */
+    spectrad_batch *fresh = spectrad_batch_create(submission->engine->context, NULL);
+    if (fresh) {
+        spectrad_batch_destroy(&submission->batch);
+        submission->batch = fresh;
+    }
+    return true;
 }
 
 void submission_destroy(struct submission **handle)
@@ -204,6 +231,8 @@ static bool lay_out(struct submission *submission, spectrad_error *error)
         entry->output_offset = output_used;
         output_used += output_bytes(entry);
     }
+    submission->recent_bytes = MAX(submission->recent_bytes, input_used + output_used);
+    submission->most_bytes = MAX(submission->most_bytes, submission->recent_bytes);
     return reserve(submission, &submission->input, input_used, error) &&
            reserve(submission, &submission->output, output_used, error);
 }

@@ -19,6 +19,12 @@ void submission_destroy(struct submission **submission);
 /* Frees the buffers of an empty submission. They are allocated again when needed. */
 void submission_shrink(struct submission *submission);
 
+/* The input and output of its largest batch since the last submission_fit. */
+size_t submission_recent_bytes(const struct submission *submission);
+
+/* Frees the memory of an empty submission if it has grown far past the need. True if it did. */
+bool submission_fit(struct submission *submission, size_t needed_bytes);
+
 /* Adds the next `windows` of an analysis. Call it at most once for each analysis in a batch. */
 void submission_add(struct submission *submission, struct analysis *analysis, uint64_t windows);
 

@@ -153,3 +153,22 @@ def test_the_costliest_analysis_skips_and_a_cheap_one_loses_nothing(spectrad, ba
 
     frames = cheap.read_frames((messages[-1].sample - first.end_sample) // first.step)
     assert (frames.sample, frames.dropped) == (first.end_sample, 0)
+
+
+def test_the_memory_of_a_burst_goes_back_while_its_analysis_runs_on(spectrad):
+    daemon = spectrad.serve_pipe(RATE, settings={**SMALL, "source.main.history": 0})
+    if daemon.is_sanitized():
+        pytest.skip("a sanitizer takes memory of its own")
+    options = {"unit": "complex", "hop": 1, "backlog": "1h"}
+    prompt, stalled = daemon.stream(**options), daemon.stream(**options)
+
+    def resident_after(frames):
+        daemon.stdin.write(signals.noise(frames))
+        prompt.read_frames(frames)
+        return daemon.resident_bytes()
+
+    daemon.stdin.write(signals.noise(255))
+    usual = resident_after(16)
+    assert max(resident_after(4096) for _ in range(8)) > usual + 12 * MIB
+    stalled.close()
+    wait_until(lambda: resident_after(16) < usual + 3 * MIB, "the memory to go back")

@@ -17,6 +17,7 @@
 #define TICK_NS (250 * NS_PER_MS)
 #define SHORT_WAIT_NS (20 * NS_PER_MS)
 #define RETRY_NS NS_PER_S
+#define LEAST_BLOCK_BYTES (128 * KIB)
 
 /* So many failures in a row are tried again soon, and not reported: closing a file often makes the
  * room for the next. */
@@ -340,8 +341,11 @@ static bool look_at_source(struct recorder *recorder)
         return false;
     if (!recorder->follower) {
         size_t sample_bytes = signal_sample_bytes(&status.format);
-        recorder->block_samples = SOUND_WRITER_MOST_BYTES / sample_bytes;
-        recorder->block = g_malloc(SOUND_WRITER_MOST_BYTES);
+        /* About a tick of sound. The rest of a larger block would stay resident after a stall. */
+        size_t tick_bytes = (size_t)(status.format.rate_hz * TICK_NS / NS_PER_S) * sample_bytes;
+        size_t bytes = MIN(MAX(tick_bytes, LEAST_BLOCK_BYTES), SOUND_WRITER_MOST_BYTES);
+        recorder->block_samples = bytes / sample_bytes;
+        recorder->block = g_malloc(bytes);
         recorder->follower = follower_create(recorder->source, 0);
         follower_release(recorder->follower);
     }

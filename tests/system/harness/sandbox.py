@@ -38,9 +38,10 @@ class Sandbox(contextlib.ExitStack):
     `settings` are given with --set, and `env` adds variables (None: removes one).
     """
 
-    def __init__(self, directory):
+    def __init__(self, directory, program=BINARY):
         super().__init__()
         self.directory = directory
+        self.program = program
         self.launcher = []  # A command through which the program is started.
         self._numbers = itertools.count(1)
         # PortAudio needs a PCM named "default", usable or not. The file cannot be in the
@@ -105,7 +106,7 @@ class Sandbox(contextlib.ExitStack):
         return path
 
     def _command(self, args, config_path, settings):
-        command = [*self.launcher, BINARY, *args]
+        command = [*self.launcher, self.program, *args]
         if config_path and "-c" not in args:
             command += ["-c", config_path]
         for key, value in (settings or {}).items():

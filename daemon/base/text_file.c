@@ -7,7 +7,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <glib.h>
+#include <iconv.h>
 #include <linux/magic.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -88,19 +88,38 @@ bool text_file_check(const char *path, const char *noun, spectrad_error *error)
     return S_ISREG(file.st_mode) || fail_irregular(path, noun, error);
 }
 
-/* The error for a NUL byte. The likely cause is UTF-16, which Windows' shells and some editors
- * write. */
-static bool fail_nul(const char *text, const char *name, spectrad_error *error)
+/* Windows' shells and spreadsheets write UTF-16. Without a mark, the first letter's zero byte
+ * tells. NULL for any other text. */
+static const char *utf16_encoding(const unsigned char *start, size_t length)
 {
-    unsigned line = 1;
-    for (; *text; text++)
-        line += *text == '\n' || (*text == '\r' && text[1] != '\n');
-    g_autofree char *quoted = g_shell_quote(name);
-    return fail(
-        error, SPECTRAD_ERROR_INVALID,
-        "%s:%u: a NUL byte is not text; save the file as UTF-8, or if it is UTF-16, convert it: "
-        "iconv -f UTF-16 -t UTF-8 %s > %s.utf8",
-        name, line, quoted, quoted);
+    if (length < 2)
+        return NULL;
+    if ((start[0] == 0xFF && start[1] == 0xFE) || (start[0] && !start[1]))
+        return "UTF-16LE";
+    if ((start[0] == 0xFE && start[1] == 0xFF) || (!start[0] && start[1]))
+        return "UTF-16BE";
+    return NULL;
+}
+
+/* `text` has room for twice `length`. */
+static bool decode(const void *bytes, size_t length, struct file_bytes *text)
+{
+    const char *encoding = utf16_encoding(bytes, length);
+    if (!encoding) {
+        if (length > 0)
+            memcpy(text->bytes, bytes, length);
+        text->length = length;
+        return true;
+    }
+    iconv_t converter = iconv_open("UTF-8", encoding);
+    if ((intptr_t)converter == -1)
+        return false;
+    size_t room = 2 * length;
+    char *from = (char *)bytes, *to = text->bytes;
+    bool is_done = iconv(converter, &from, &length, &to, &room) != (size_t)-1;
+    iconv_close(converter);
+    text->length = (size_t)(to - text->bytes);
+    return is_done;
 }
 
 /* `file` has a NUL after its length. */
@@ -108,10 +127,11 @@ static bool visit_lines(struct file_bytes file, const char *name, line_visitor *
                         spectrad_error *error)
 {
     char *text = file.bytes, *file_end = text + file.length;
-    if (strlen(text) < file.length)
-        return fail_nul(text, name, error);
     for (unsigned line = 1; text < file_end; line++) {
         char *end = text + strcspn(text, "\r\n");
+        if (!*end && end < file_end)
+            return fail(error, SPECTRAD_ERROR_INVALID,
+                        "%s:%u: a NUL byte is not text; save the file as UTF-8", name, line);
         char *next = end + (end[0] == '\r' && end[1] == '\n' ? 2 : 1);
         *end = '\0';
         /* On any line, because files that were joined keep their marks. */
@@ -127,12 +147,13 @@ static bool visit_lines(struct file_bytes file, const char *name, line_visitor *
 bool text_file_visit(const void *bytes, size_t length, const char *name, line_visitor *visit,
                      void *user, spectrad_error *error)
 {
-    struct file_bytes text = {calloc(length + 1, 1), length};
+    struct file_bytes text = {.bytes = calloc(length + 1, 2)};
     if (!text.bytes)
         return fail_memory(error);
-    if (length > 0)
-        memcpy(text.bytes, bytes, length);
-    bool is_valid = visit_lines(text, name, visit, user, error);
+    bool is_valid =
+        decode(bytes, length, &text)
+            ? visit_lines(text, name, visit, user, error)
+            : fail(error, SPECTRAD_ERROR_INVALID, "%s:1: this is not text; save it as UTF-8", name);
     wipe_free(text.bytes);
     return is_valid;
 }

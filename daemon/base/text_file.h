@@ -1,4 +1,5 @@
-/* Text files as people save them: UTF-8, with or without a byte-order mark, with any line ends. */
+/* Text files as people save them: UTF-8 or UTF-16, with or without a byte-order mark, with any line
+ * ends. */
 #pragma once
 
 #include "spectrad.h"

@@ -130,7 +130,7 @@ def test_a_server_without_one_ignores_it(spectrad):
 
 
 @pytest.mark.parametrize("content", [
-    TOKEN, f"\ufeff  {TOKEN} \r\n\r\n",
+    TOKEN, f"\ufeff  {TOKEN} \r\n\r\n", f"{TOKEN}\r\n".encode("utf-16"),
 ])
 def test_the_file_may_come_from_any_editor(spectrad, content):
     daemon = spectrad.serve_pipe(8000, settings=token_file(spectrad, content))
@@ -145,7 +145,7 @@ def test_a_short_token_gets_a_warning(spectrad):
 @pytest.mark.parametrize("content, cause", [
     (None, "No such file"), ("", "empty"), (" \n\n", "empty"), ("hush1\nhush2\n", "one line"),
     ("hush\u00e9", "ASCII"), ("hush\0", "NUL"), pytest.param("hush" * 2000, "4096", id="long"),
-    ("hush\r\n".encode("utf-16"), "iconv -f UTF-16"), (b"hush\xe9", "ASCII"),
+    (b"hush\xe9", "ASCII"), ("hush".encode("utf-16")[:-1], "not text"),
 ])
 def test_a_bad_file_stops_the_start(spectrad, command, content, cause):
     settings = {**token_file(spectrad, content or ""), "server.listen": "127.0.0.1:0"}

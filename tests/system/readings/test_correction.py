@@ -30,6 +30,7 @@ FORMS = {
     "decimal commas and spaces": table(" ", ","),
     "old line ends": table("\t", ",", end="\r"),
     "thousands": "100.5\t-3.25\n500\t0\n1,000\t0.5\n10,000.5\t2\n20,000\t-6.125",
+    "utf-16": table("\t", end="\r\n").encode("utf-16"),
     "thousands with points": "100,5;-3,25\n500;0\n1.000;0,5\n10.000,5;2\n20.000;-6,125",
     "thousands with spaces": "100,5;\u22123,25\n500;0\n1 000;+0,5\n10\u202f000,5;2\n20'000;-6,125",
     "units": "100.5 Hz -3.25 dB\n5e2Hz 0dB\n1 kHz, .5 dB\n10.0005k 2\n2E+04 -6.125",

@@ -3,7 +3,6 @@
 import configparser
 import os
 import re
-import subprocess
 
 import pytest
 
@@ -97,6 +96,9 @@ SPELLINGS = {
     "CRLF": PLAIN.replace("\n", "\r\n"),
     "CR": PLAIN.replace("\n", "\r"),
     "no last line end": PLAIN.rstrip(),
+    "UTF-16": PLAIN.replace("\n", "\r\n").encode("utf-16"),
+    "UTF-16, big-endian": ("\ufeff" + PLAIN).encode("utf-16-be"),
+    "UTF-16 with no mark": PLAIN.encode("utf-16-le"),
     "upper case": PLAIN.upper(),
     "indented": PLAIN.replace("\n", " \t\n \t"),
     "tight": PLAIN.replace(" = ", "="),
@@ -118,17 +120,6 @@ def test_spelling_changes_nothing(spectrad, spelling):
     expected = check(spectrad, PLAIN)
     assert sections(expected)["source.room"]["window_size"] == "40ms"
     assert check(spectrad, SPELLINGS[spelling]) == expected
-
-
-@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
-def test_utf_16_is_told_the_command_that_converts_it(spectrad, encoding):
-    path = spectrad.directory / "it's $mine.ini"
-    path.write_text("\ufeff" + PLAIN, encoding, newline="\r\n")
-    result = spectrad.run("check", "-c", path, config=None)
-    assert result.returncode == 2
-    subprocess.run(re.search("iconv .*", result.stderr).group(), shell=True, check=True)
-    converted = spectrad.run("check", "-c", f"{path}.utf8", config=None)
-    assert sections(converted.stdout) == sections(check(spectrad, PLAIN))
 
 
 def test_a_path_keeps_bytes_that_are_not_utf_8(spectrad):

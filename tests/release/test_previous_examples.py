@@ -111,8 +111,8 @@ def checked(sandbox, config):
 def test_its_configurations_mean_the_same(releases):
     files = [previous.page(path) for path in previous.TREE.glob("config/**/*.conf")
              if path.name not in ("nginx-site.conf", "sysusers.conf")]
-    configs = [*files, *previous.blocks("ini")]
-    assert len(configs) >= 14
+    configs = [*files, *previous.blocks("ini"), files[0].encode("utf-16")]
+    assert len(configs) >= 15
     for sandbox in releases:
         provide_files(sandbox.directory)
         chain, key = Authority(sandbox.directory).issue()

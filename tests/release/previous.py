@@ -27,7 +27,7 @@ def blocks(language):
 def assert_is_listed_break(words):
     """A test may expect a difference only if the changelog warns of it."""
     changelog = (REPOSITORY / "CHANGELOG.md").read_text(encoding="utf-8")
-    assert words in re.search(r"(?ms)^### What may break\n(.*?)^##", changelog)[1]
+    assert words in re.search(r"(?ms)^### What may break\n(.*?)(?=^##|\Z)", changelog)[1]
 
 
 def assert_keeps(old, new, varying=(), where=""):

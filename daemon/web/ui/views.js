@@ -61,6 +61,10 @@ export class Views {
       option.toggleAttribute("disabled", !isOffered); // Safari lists hidden options.
       setShown(view.element, view === shown);
     }
+    // At least so many. A selector could count them, but WebKit would not notice a change.
+    const { length } = this.offered;
+    document.body.classList.toggle("four-views", length >= 4);
+    document.body.classList.toggle("five-views", length >= 5);
     // What a source offers is not known until it has channels, so a link's view waits till then.
     if (!shown && !PLOT_VIEWS.includes(state.view) && sound.channels > 0) {
       state.view = defaultState().view;

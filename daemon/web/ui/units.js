@@ -168,9 +168,9 @@ export function formatNote(hz) {
  * With an offset, levels are no longer relative to full scale.
  * @param {LevelKind} kind
  */
-export function unitName({ unit, weighting, offset, calibration = null, calibration_unit }) {
-  const plain = offset ? "dB" : "dBFS";
-  const base = unit === "amplitude" ? "amplitude" : calibration === null ? plain : calibration_unit;
+export function unitName({ unit, weighting, calibration = null, calibration_unit }) {
+  const level = calibration === null ? "dBFS" : calibration_unit;
+  const base = unit === "amplitude" ? "amplitude" : level;
   const weighted = weighting === "z" ? `${base}` : `${base}(${weighting.toUpperCase()})`;
   return unit === "psd" ? `${weighted}/Hz` : weighted;
 }

@@ -200,11 +200,6 @@ export class LevelsView {
     this.#range = fitScale(this.#range, levels, STEP_DB, WIDEST_DB);
   }
 
-  /** @param {string} unit the daemon's, which leaves an offset unsaid */
-  #unitName(unit) {
-    return unit === "dBFS" && this.#scene.sound.format?.offset ? "dB" : unit;
-  }
-
   #showWords() {
     const scene = this.#scene;
     const { state, viewport, selection, isLive, isSelecting, source } = scene;
@@ -222,9 +217,7 @@ export class LevelsView {
     this.element.classList.toggle("old", isOld);
     this.element.setAttribute("aria-busy", String(isBusy));
     const { result } = series;
-    const caption = result
-      ? [this.#unitName(result.unit), `each ${formatSeconds(result.interval)}`]
-      : [];
+    const caption = result ? [result.unit, `each ${formatSeconds(result.interval)}`] : [];
     if (result && state.interval && result.interval > wantedInterval && !series.isBusy) {
       caption.push("the finest for this span");
     }
@@ -233,7 +226,7 @@ export class LevelsView {
     setText(this.#message, isSilent ? "This channel is silent." : explain(series.error));
 
     const subject = selection ? "Selection" : isLive && !isOld ? `Last ${length}` : "In view";
-    const unit = summary.result ? `, ${this.#unitName(summary.result.unit)}` : "";
+    const unit = summary.result ? `, ${summary.result.unit}` : "";
     const absence = explain(summary.error) || (summary.isBusy ? "Measuring…" : "");
     this.#table.show(scene, subject + unit, summary.result, absence);
 

@@ -134,11 +134,26 @@ async function staysCurrent(page) {
   await eventually(() => assert.equal(linkOf(page).channel, "mix"));
 }
 
+/** The month is first drawn while the overview has only its first minutes, in steps of a second. */
+async function growsByAMonth(page) {
+  await page.route(/overview.*from=2026-05-01T04%3A00.*to=2026-06.*merge=max/, async (route) => {
+    const url = route.request().url().replace(/to=[^&]*/, "to=2026-05-01T04:01:36Z");
+    const json = await (await fetch(url)).json();
+    json.kept[1] = json.kept[0] + 96;
+    await route.fulfill({ json });
+  });
+  const rest = page.waitForResponse(/overview.*from=2026-05-01T04%3A01.*to=2026-06/);
+  await rename(`${folder}/20260601_040000.wav`, `${folder}/cards/20260601_040000.wav`);
+  const width = new URL((await rest).url()).searchParams.get("width");
+  assert.ok(width < 2000, `${width} columns, which the daemon may refuse`);
+  await page.unrouteAll({ behavior: "wait" });
+}
+
 async function listsFolder(page) {
   await follow(page, "source=cards");
   await page.mouse.move(0, 0);
   await expectText(page, "#event-count", /^1,200 events/);
-  await rename(`${folder}/20260601_040000.wav`, `${folder}/cards/20260601_040000.wav`);
+  await growsByAMonth(page);
   await expectText(page, "#event-count", /^1,205 events/);
   await expectText(page, ROW, /1 Jun 2026 04:00:00/);
   await page.focus(`${ROW} .show`);

@@ -16,6 +16,7 @@ import { SpectrogramTiles } from "./spectrogram_tiles.js";
 /** @import { Query } from "../data/scene.js" */
 /** @import { Sound, Span } from "../data/sound.js" */
 
+export const MOST_OVERVIEW_COLUMNS = 1920;
 const MOST_BANDS = 16384;
 const GROWTH_EVERY_SECONDS = { least: 1, most: 10 };
 const STORING_SECONDS = 5; // The overview lags behind the sound by less than this.
@@ -184,14 +185,16 @@ export class Rendering {
     if (this.isOfSound || !isBehind || !this.#growth.isDue(nowMs)) return;
     this.#growth.dueMs = nowMs + 1000 * this.#growthSeconds;
     const from = Math.max(this.#settledTo, end - query.span);
-    const width = Math.ceil((end - from) / (this.overview?.step ?? tiles.columnSeconds));
+    const columns = Math.ceil((end - from) / (this.overview?.step ?? tiles.columnSeconds));
+    // The step suits what had been stored, which while a folder is read may be little of the view.
+    const width = Math.min(columns, MOST_OVERVIEW_COLUMNS);
     this.#growth.run(
       (signal) => fetchOverview(query, { from, to: span.to }, width, signal),
       (tail) => {
         if (!tail) return;
         tiles.eraseFrom(from);
         const { step, isRecalibrated } = this.overview ?? tail; // as for the rest of the picture
-        this.#draw({ ...tail, step, isRecalibrated });
+        this.#draw({ ...tail, step: width < columns ? tail.step : step, isRecalibrated });
       },
       () => {}, // The next turn tries again.
     );

@@ -8,7 +8,7 @@ import { clamp } from "../data/scale.js";
 import { cutToSound } from "../data/sound.js";
 import { common, lengthOf, without } from "../data/spans.js";
 import { INK } from "./colours.js";
-import { Rendering } from "./rendering.js";
+import { MOST_OVERVIEW_COLUMNS, Rendering } from "./rendering.js";
 import { drawFrequencyCursor, drawSelection, pixelKey, Surface } from "./surface.js";
 
 /** @import { Overview } from "../data/overview.js" */
@@ -18,7 +18,6 @@ import { drawFrequencyCursor, drawSelection, pixelKey, Surface } from "./surface
 // The history is fetched this long after the stream has changed its options. By then it reaches up
 // to the stream's first group of frames, so no column is left empty between the two.
 const STREAM_LEAD_MS = 40;
-const MOST_OVERVIEW_COLUMNS = 1920;
 // Shares of the view
 const LEAST_SOUND = 0.01;
 const WELL_COVERED = 0.75;

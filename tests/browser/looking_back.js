@@ -31,8 +31,12 @@ async function ridgesInTheMiddle(page) {
 
 async function opensFilledAndRedrawsThePast(page) {
   await eventually(async () => assert.equal(await emptyShare(page, 0, 0.98), 0));
-  const [before, ...others] = await eventually(() => ridgesInTheMiddle(page));
-  assert.deepEqual(others, []);
+  const before = await eventually(async () => {
+    const [ridge, ...others] = await ridgesInTheMiddle(page);
+    assert.ok(ridge.db > -20, "a picture that is still loading is not empty either");
+    assert.deepEqual(others, []);
+    return ridge;
+  });
   await choose(page, "size", "256");
   await eventually(async () => {
     const [after] = await ridgesInTheMiddle(page);

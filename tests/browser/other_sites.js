@@ -4,7 +4,7 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import http from "node:http";
-import { chromium } from "playwright-core";
+import { launch } from "./launch.js";
 import { daemonUrl, executablePath, expectText, scriptArguments } from "./page.js";
 
 const daemonPort = new URL(daemonUrl).port;
@@ -78,10 +78,7 @@ async function aListedPageEmbedsAndFrames(page, origin) {
   await expectLiveViewer((await frameViewer(page)).frame());
 }
 
-const browser = await chromium.launch({
-  executablePath,
-  args: ["--host-resolver-rules=MAP studio.test 127.0.0.1", "--no-proxy-server"],
-});
+const browser = await launch(executablePath);
 try {
   const page = await browser.newPage();
   const [listed, stranger] = [await serveSite(Number(scriptArguments[0])), await serveSite(0)];

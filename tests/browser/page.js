@@ -1,13 +1,20 @@
-// Works the viewer as a person does. A script is run as: node SCRIPT CHROMIUM URL [ARGUMENT]...
+// Works the viewer as a person does. A script is run as: node SCRIPT BROWSER URL [ARGUMENT]...
+// BROWSER_NAME says which kind that program is.
 // With SCREENSHOT=FILE, the page's last state is saved there.
 
 import assert from "node:assert/strict";
-import { readFile } from "node:fs/promises";
+import { readFile, writeFile } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
-import { chromium } from "playwright-core";
+import { browserName, launch } from "./launch.js";
 
 const PATIENCE_MS = Number(process.env.PATIENCE_MS ?? 90_000);
 const FRAME_MS = 60; // Without a GPU, drawing at the full rate would take most of a test's time.
+
+// Firefox reports a socket that the page closes before it has opened.
+const EARLY_CLOSE = /^(Firefox can’t establish a|The) connection to .*ws:/;
+// It also reports the style that Playwright adds for a screenshot.
+const INLINE_STYLE = /^Content-Security-Policy: .* inline style/;
+const CATCHES_DOWNLOADS = browserName !== "chromium"; // Their drivers report none of a blob.
 
 export const [executablePath, daemonUrl, ...scriptArguments] = process.argv.slice(2);
 
@@ -16,7 +23,7 @@ export const [executablePath, daemonUrl, ...scriptArguments] = process.argv.slic
  * but the expected ones.
  */
 export async function withViewer(steps, { url = daemonUrl, expected = /^$/, ...context } = {}) {
-  const browser = await chromium.launch({ executablePath });
+  const browser = await launch(executablePath);
   const page = await browser.newPage({ viewport: { width: 1120, height: 640 }, ...context });
   const errors = [];
   page.setDefaultTimeout(PATIENCE_MS);
@@ -24,7 +31,11 @@ export async function withViewer(steps, { url = daemonUrl, expected = /^$/, ...c
     if (message.type() !== "error" || expected.test(message.text())) return;
     errors.push(`${message.text()} (${message.location().url})`);
   });
-  page.on("pageerror", (error) => errors.push(error.stack));
+  page.on("pageerror", (error) => {
+    const text = error.stack ?? error.message;
+    if (process.env.SCREENSHOTS && INLINE_STYLE.test(text)) return;
+    if (!EARLY_CLOSE.test(text)) errors.push(text);
+  });
   page.on("request", (request) => {
     const isOurs = request.url().startsWith(url) || request.url().startsWith("blob:");
     if (!isOurs) errors.push(request.url());
@@ -33,6 +44,7 @@ export async function withViewer(steps, { url = daemonUrl, expected = /^$/, ...c
     const request = requestAnimationFrame;
     globalThis.requestAnimationFrame = (callback) => setTimeout(() => request(callback), ms);
   }, FRAME_MS);
+  if (CATCHES_DOWNLOADS) await page.addInitScript(catchDownloads);
   try {
     await page.goto(url);
     await steps(page);
@@ -120,7 +132,39 @@ export async function dropFile(page, path, type) {
   );
 }
 
+/** Runs in the page, and keeps what it would download. */
+function catchDownloads() {
+  const [blobs, { createObjectURL }] = [new Map(), URL];
+  URL.createObjectURL = (blob) => {
+    const url = createObjectURL(blob);
+    blobs.set(url, blob);
+    return url;
+  };
+  const keep = (link) => (globalThis.caught = { name: link.download, blob: blobs.get(link.href) });
+  HTMLAnchorElement.prototype.click = function () {
+    keep(this);
+  };
+  addEventListener("click", (event) => {
+    if (!event.target.matches("a[download]")) return;
+    event.preventDefault();
+    keep(event.target);
+  });
+}
+
+async function takeCaught() {
+  const { name, blob } = globalThis.caught;
+  globalThis.caught = undefined;
+  return { name, base64: new Uint8Array(await blob.arrayBuffer()).toBase64() };
+}
+
+/** Returns the name that the page gave it. */
 export async function download(page, selector, path) {
+  if (CATCHES_DOWNLOADS) {
+    await page.click(selector);
+    const { name, base64 } = await eventually(() => page.evaluate(takeCaught));
+    await writeFile(path, base64, "base64");
+    return name;
+  }
   const [file] = await Promise.all([page.waitForEvent("download"), page.click(selector)]);
   await file.saveAs(path);
   return file.suggestedFilename();

@@ -1,4 +1,4 @@
-"""The viewer in Chromium. A test starts a daemon, and a script beside it works the page."""
+"""The viewer in a browser. A test starts a daemon, and a script beside it works the page."""
 
 import struct
 import subprocess
@@ -13,6 +13,7 @@ from scipy.io import wavfile
 from harness import signals, wait_until
 
 
+@pytest.mark.also_in("firefox", "webkit")
 def test_watching(spectrad, browse):
     rate = 32000
     tones = signals.channels(signals.sine(2000, rate, rate, amplitude=0.5),
@@ -62,6 +63,7 @@ def check_exports(stem, sound, rate, hz):
 
 
 @pytest.mark.filterwarnings("ignore::scipy.io.wavfile.WavFileWarning")
+@pytest.mark.also_in("firefox", "webkit")
 def test_looking_back(spectrad, browse):
     rate = 48000
     pair = sum(signals.sine(hz, rate, 20 * rate, amplitude=0.25) for hz in (1000, 1005))
@@ -178,6 +180,7 @@ def test_reloading(spectrad, browse):
     browse("reloading.js", daemon, str(daemon.process.pid), daemon.config_path)
 
 
+@pytest.mark.also_in("webkit")
 def test_pictures(spectrad, browse):
     folder, name = spectrad.directory, "it's <b> $a.png"
     picture = np.random.default_rng(6).integers(0, 256, (48, 64), dtype=np.uint8)

@@ -24,8 +24,9 @@ packages_for_test() {
         python3-pytest python3-pytest-timeout python3-pytest-xdist python3-jinja2 \
         python3-numpy python3-scipy python3-pil python3-aiohttp python3-websockets \
         mosquitto-clients pulseaudio-utils imagemagick lame curl openssl jq time sqlite3
-    if ! have "${CHROMIUM:-chromium}" && ! have chromium-browser && ! have google-chrome; then
-        if is_debian; then echo chromium; else echo chromium-browser; fi
+    if ! have "${CHROMIUM:-chromium-headless-shell}" && ! have chromium &&
+        ! have chromium-browser && ! have google-chrome; then
+        if is_debian; then echo chromium-headless-shell; else echo chromium-browser; fi
     fi
     if ! have "${FIREFOX:-firefox-esr}" && ! have firefox && is_debian; then echo firefox-esr; fi
     packages_for_node

@@ -7,12 +7,17 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-void heap_return(void *block)
+void heap_discard(void *start, size_t bytes)
 {
     size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE);
-    size_t bytes = malloc_usable_size(block), lead = -(uintptr_t)block % page_bytes;
+    size_t lead = -(uintptr_t)start % page_bytes;
     if (bytes >= lead + page_bytes)
-        madvise((char *)block + lead, (bytes - lead) / page_bytes * page_bytes, MADV_DONTNEED);
+        madvise((char *)start + lead, (bytes - lead) / page_bytes * page_bytes, MADV_DONTNEED);
+}
+
+void heap_return(void *block)
+{
+    heap_discard(block, malloc_usable_size(block));
     free(block);
 }
 

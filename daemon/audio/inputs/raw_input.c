@@ -1,6 +1,7 @@
 #include "audio/inputs/raw_input.h"
 
 #include "base/error.h"
+#include "base/heap.h"
 #include "base/macros.h"
 
 #include <errno.h>
@@ -139,8 +140,13 @@ static void publish_withheld(struct source *source, struct raw_input *raw,
     rest = publish_from(source, rest, release.after);
     if (rest == raw->withheld)
         return;
-    raw->withheld_bytes -= (size_t)(rest - raw->withheld);
+    size_t bytes = (size_t)(rest - raw->withheld);
+    raw->withheld_bytes -= bytes;
     memmove(raw->withheld, rest, raw->withheld_bytes);
+    /* So much is the backlog of a stall, whose pages would stay resident. */
+    const double backlog_s = 0.25;
+    if ((double)(release.before + release.after) > backlog_s * source->format.rate_hz)
+        heap_discard(raw->withheld + raw->withheld_bytes, bytes);
 }
 
 static struct live_release receive(struct source *source, struct raw_input *raw, uint64_t count)

@@ -44,6 +44,10 @@
 /* Copying so much takes about as long as submitting and collecting a batch. */
 #define COSTLY_OVERLAP_BYTES MIB
 
+/* More threads copy sooner but slow each other down, which a stream pays for all the time: eight
+ * take two thirds more processor time than two. */
+#define MOST_COPY_HELPERS 1
+
 struct watched_source {
     struct source *source;
     struct source_status status;
@@ -514,7 +518,7 @@ static void destroy(struct scheduler **handle)
 
 static bool set_up(struct scheduler *scheduler, spectrad_error *error)
 {
-    scheduler->copier = copier_create(copier_usual_helpers(), error);
+    scheduler->copier = copier_create(MIN(copier_usual_helpers(), MOST_COPY_HELPERS), error);
     return scheduler->copier && thread_start(&scheduler->thread, "analysis", run, scheduler, error);
 }
 

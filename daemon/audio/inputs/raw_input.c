@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #define PIPE_BUFFER_BYTES ((int)MIB) /* the most that Linux grants by default */
+#define RELAY_BYTES ((int)(MIB / 2)) /* a read and its source then stay in a core's cache */
 #define RELAYED_BYTES_PER_S 32e6     /* below this, a relay saves less than it costs */
 #define MOST_WITHHELD_BYTES (32 * MIB)
 #define WITHHOLDING_TICK_NS (20 * NS_PER_MS)
@@ -50,7 +51,7 @@ static void open_relay(const struct source *source, struct raw_input *raw)
     raw->has_relay = source->format.rate_hz * (double)source->sample_bytes >= RELAYED_BYTES_PER_S &&
                      pipe2(raw->relay, O_CLOEXEC | O_NONBLOCK) == 0;
     if (raw->has_relay)
-        raw_enlarge_pipe(raw->relay[1]);
+        fcntl(raw->relay[1], F_SETPIPE_SZ, RELAY_BYTES);
 }
 
 /* As read. Linux locks a pipe while either end copies, and the other end spins meanwhile. Moving

@@ -47,7 +47,8 @@ def test_one_channel_at_any_hop(context, sample_format, hop):
 @pytest.mark.parametrize("channels, select", [(2, "2,1"), (9, "all"), (131, "all"), (131, "mix")])
 def test_many_channels_whether_windows_overlap_or_not(context, sample_format, channels, select):
     for hop in (33, 256, 301):
-        check(context, signals.noise(256 + 8 * hop, channels), sample_format, select=select, hop=hop)
+        samples = signals.noise(256 + 8 * hop, channels)
+        check(context, samples, sample_format, select=select, hop=hop)
 
 
 @pytest.mark.parametrize("unit", UNITS[:3])

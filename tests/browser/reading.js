@@ -24,8 +24,9 @@ export async function markOf(page, axis, text) {
 }
 
 /** The pixels of a canvas's column or row, each with its place on the page. */
-export function lineOf(page, selector, { column, row }) {
-  return page.locator(`${SHOWN} ${selector}`).evaluate(
+export async function lineOf(page, selector, { column, row }) {
+  // As one text, since a driver takes far longer to pass on a thousand objects.
+  const text = await page.locator(`${SHOWN} ${selector}`).evaluate(
     (canvas, [x, y]) => {
       const { width, height } = canvas;
       const box = canvas.getBoundingClientRect();
@@ -34,15 +35,17 @@ export function lineOf(page, selector, { column, row }) {
         ? [Math.floor(x * width), 0, 1, height]
         : [0, Math.floor(y * height), width, 1];
       const { data } = canvas.getContext("2d").getImageData(...area);
-      return Array.from({ length: data.length / 4 }, (_, index) => ({
+      const pixels = Array.from({ length: data.length / 4 }, (_, index) => ({
         x: box.left + ((index + 0.5) * box.width) / width,
         y: box.top + ((index + 0.5) * box.height) / height,
         colour: [...data.slice(4 * index, 4 * index + 3)],
         alpha: data[4 * index + 3],
       }));
+      return JSON.stringify(pixels);
     },
     [column ?? null, row ?? null],
   );
+  return JSON.parse(text);
 }
 
 /** The levels in one of the spectrogram's columns, top first. */

@@ -17,6 +17,7 @@ import time
 import wave
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -187,13 +188,15 @@ def live_cores(sandbox: Sandbox, backend: str, channels: int) -> float:
     daemon = serve(sandbox, backend, channels, 0)
     assert daemon.status()["compute"]["backend"] == ("cpu" if backend == "cpu" else "vulkan")
     client = daemon.stream(**LIVE)
-    start_s, start_cpu_s = time.perf_counter(), daemon.processor_s()
-    for turn in range(1, 10 * LIVE_S + 1):
-        daemon.stdin.write(data)
-        time.sleep(max(0, start_s + turn / 10 - time.perf_counter()))
-    cores = (daemon.processor_s() - start_cpu_s) / LIVE_S
-    expected = reference.analyse(np.tile(tenth, (3, 1)), RATE, **LIVE)
-    expected.assert_equals(client.read_frames(len(expected)).values[:len(expected), -2:])
+    expected = reference.analyse(np.tile(tenth, (10 * LIVE_S, 1)), RATE, **LIVE)
+    with ThreadPoolExecutor() as pool:
+        frames = pool.submit(client.read_frames, len(expected))
+        start_s, start_cpu_s = time.perf_counter(), daemon.processor_s()
+        for turn in range(1, 10 * LIVE_S + 1):
+            daemon.stdin.write(data)
+            time.sleep(max(0, start_s + turn / 10 - time.perf_counter()))
+        cores = (daemon.processor_s() - start_cpu_s) / LIVE_S
+    expected.assert_equals(frames.result().values[:, -2:])
     daemon.stop()
     return float(cores)
 

@@ -8,8 +8,8 @@
 /* A smaller gain is within the error of a trial. */
 #define LEAST_GAIN_NS (3 * NS_PER_MS)
 
-/* About what it takes to load a driver, open its device, compile, and close it again. No job waits
- * for that, so a wrong guess costs little. */
+/* About the processor time that it takes to load a driver, open its device and compile. Where cores
+ * are few, work that ends sooner would only be slowed by that, so its trial comes afterwards. */
 #define OPENING_NS (500 * NS_PER_MS)
 
 /* `count` if there is none. */
@@ -32,7 +32,7 @@ void timings_note_trial(struct timings *timings, struct timing timing)
 }
 
 bool timings_note_cpu(struct timings *timings, const struct cpu_progress *progress,
-                      uint64_t dropped_plans, bool is_last_job)
+                      uint64_t dropped_plans)
 {
     if (progress->compute_ns < LEAST_CPU_NS)
         return false;
@@ -44,7 +44,9 @@ bool timings_note_cpu(struct timings *timings, const struct cpu_progress *progre
         if (timing->dropped_plans == dropped_plans || timing->gpu_ns >= cpu_ns)
             return false;
     }
-    return !is_last_job || cpu_ns * (double)progress->units_left > OPENING_NS;
+    if (progress->units_left == 0)
+        return !progress->is_last_job;
+    return progress->is_gpu_open || cpu_ns * (double)progress->units_left > OPENING_NS;
 }
 
 bool timings_favour_gpu(const struct timings *timings, uint64_t shape, uint64_t units,

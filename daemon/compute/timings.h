@@ -28,14 +28,15 @@ struct cpu_progress {
     uint64_t shape;
     uint64_t units_done, units_left;
     uint64_t compute_ns;
+    bool is_last_job; /* so only the rest of this work can gain by a trial */
+    bool is_gpu_open;
 };
 
 void timings_note_trial(struct timings *timings, struct timing timing);
 
-/* Brings the CPU's time for a shape up to date, and returns whether the shape needs a trial. With
- * `is_last_job`, only the rest of this work can gain by one. */
+/* Brings the CPU's time for a shape up to date, and returns whether to start its trial now. */
 bool timings_note_cpu(struct timings *timings, const struct cpu_progress *progress,
-                      uint64_t dropped_plans, bool is_last_job);
+                      uint64_t dropped_plans);
 
 /* Whether the GPU still has the plans for that work, and would finish it first. */
 bool timings_favour_gpu(const struct timings *timings, uint64_t shape, uint64_t units,

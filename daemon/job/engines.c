@@ -354,9 +354,15 @@ static bool is_gpu_sooner(const struct job_engines *engines, const struct engine
 static void note_cpu(struct job_engines *engines, const struct engine_work *work, uint64_t done,
                      uint64_t left)
 {
-    const struct cpu_progress progress = {work->shape, done, left, work->compute_ns};
-    if (timings_note_cpu(&engines->timings, &progress, dropped_plans(engines),
-                         engines->has_one_job) &&
+    const struct cpu_progress progress = {
+        .shape = work->shape,
+        .units_done = done,
+        .units_left = left,
+        .compute_ns = work->compute_ns,
+        .is_last_job = engines->has_one_job,
+        .is_gpu_open = engines->vulkan != NULL,
+    };
+    if (timings_note_cpu(&engines->timings, &progress, dropped_plans(engines)) &&
         !is_in_trial(engines) && !engines->prefers_cpu &&
         engines->recovery.state != COMPUTE_FALLBACK)
         start_trial(engines, work, &progress);

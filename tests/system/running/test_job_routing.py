@@ -57,10 +57,10 @@ def run_slowly(daemon, faults, array=ARRAY, delay_s=0.02):
     slowness.lift()
 
 
-def hold_fourth_batch(faults, first_batch_s=0.02):
+def hold_fourth_batch(faults):
     """Returns the rule. Held until the trial is over, the CPU is sure to seem the slower."""
     hold = faults.inject(CPU, HANG, ALWAYS, spare=3 * BATCH_FRAMES + 50)
-    faults.inject(CPU, DELAY, spare=10, delay_s=first_batch_s)
+    faults.inject(CPU, DELAY, spare=10, delay_s=0.1)  # So that the job looks long.
     return hold
 
 
@@ -158,7 +158,7 @@ def test_a_command_opens_no_device_for_a_picture(spectrad, faults):
 
 def analyze_beside_trial(spectrad, faults, path, *options, opens=True):
     """Checks that the command's last batches go to the GPU, if that opens."""
-    hold = hold_fourth_batch(faults, first_batch_s=0.1)
+    hold = hold_fourth_batch(faults)
     opening = faults.inject("vkCreateDevice", HANG, ALWAYS)
     submissions = faults.inject("vkQueueSubmit", DELAY, ALWAYS)
     process = subprocess.Popen([BINARY, "analyze", path, "-o", "out.npy", *OPTIONS, *options],

@@ -14,8 +14,8 @@ enum { SHAPE = 7, DROPPED = 3 };
 static bool needs_trial(struct timings *timings, uint64_t ms, uint64_t left, uint64_t dropped,
                         bool is_last_job)
 {
-    const struct cpu_progress progress = {SHAPE, 100, left, ms * NS_PER_MS};
-    return timings_note_cpu(timings, &progress, dropped, is_last_job);
+    const struct cpu_progress progress = {SHAPE, 100, left, ms * NS_PER_MS, is_last_job, false};
+    return timings_note_cpu(timings, &progress, dropped);
 }
 
 /* The CPU takes 1 ms a unit. */
@@ -36,6 +36,16 @@ static void only_slow_work_gets_a_trial_and_in_a_command_only_long_work(void **s
     assert_false(needs_trial(&timings, 5000, 0, 0, true));
     assert_false(needs_trial(&timings, 20, 2000, 0, true));
     assert_true(needs_trial(&timings, 20, 3000, 0, true));
+}
+
+static void a_device_is_not_opened_beside_work_that_ends_sooner(void **state)
+{
+    (void)state;
+    struct timings timings = {0};
+    assert_false(needs_trial(&timings, 20, 2000, 0, false));
+    assert_true(needs_trial(&timings, 20, 3000, 0, false));
+    const struct cpu_progress progress = {SHAPE, 100, 2000, 20 * NS_PER_MS, false, true};
+    assert_true(timings_note_cpu(&timings, &progress, 0));
 }
 
 static void a_faster_gpu_gets_work_of_that_shape_unless_it_is_little(void **state)
@@ -84,6 +94,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_slow_work_gets_a_trial_and_in_a_command_only_long_work),
+        cmocka_unit_test(a_device_is_not_opened_beside_work_that_ends_sooner),
         cmocka_unit_test(a_faster_gpu_gets_work_of_that_shape_unless_it_is_little),
         cmocka_unit_test(a_slower_gpu_is_not_tried_again_but_helps_a_busy_cpu),
         cmocka_unit_test(a_gpu_that_may_have_lost_the_plan_needs_a_new_trial),

@@ -37,7 +37,7 @@ void store_rows(uint row, uint column, Column bins[ROWS], uint as_form)
 
 void main()
 {
-    uint row = flat_index() / columns * ROWS, column = flat_index() % columns;
+    uint row = backward_index() / columns * ROWS, column = backward_index() % columns;
     if (row >= rows)
         return;
     Column bins[ROWS];

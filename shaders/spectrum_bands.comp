@@ -77,7 +77,7 @@ void share_powers(uint row, uint lane, uint lanes)
 void main()
 {
     uint lanes = 1u << lane_bits, group_rows = GROUP_SIZE >> lane_bits;
-    uint group_row = (flat_index() - gl_LocalInvocationID.x) >> lane_bits;
+    uint group_row = (backward_index() - gl_LocalInvocationID.x) >> lane_bits;
     uint bins = fft_size / 2 + 1, totals = bins + bins % 2;
 
     // Neighbouring invocations load neighbouring points. Spare ones must reach the barriers.

@@ -86,7 +86,7 @@ void split_rows(uint column)
 
 void main()
 {
-    uint row = flat_index() / columns * ROWS, column = flat_index() % columns;
+    uint row = backward_index() / columns * ROWS, column = backward_index() % columns;
     if (row >= rows)
         return;
     load_rows(row, column);

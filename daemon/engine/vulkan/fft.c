@@ -216,6 +216,23 @@ static bool is_inverse(const struct fourier_shape *shape)
            shape->kind == FOURIER_IDCT;
 }
 
+static uint32_t largest_prime_factor(uint32_t number)
+{
+    for (uint32_t factor = 2; factor <= number / factor; factor++) {
+        while (number % factor == 0 && number > factor)
+            number /= factor;
+    }
+    return number;
+}
+
+/* A guess, on which only speed depends. VkFFT has radices up to 13, and Rader's algorithm for a
+ * prime that is small or one more than a product of those. */
+static bool needs_bluestein(uint32_t length)
+{
+    uint32_t prime = largest_prime_factor(length);
+    return prime > 89 && largest_prime_factor(prime - 1) > 13;
+}
+
 /* Sets all that determines the generated code. It sets no pointer, because a hash of these bytes
  * names the plan in the cache. */
 static void describe(VkFFTConfiguration *configuration, const struct fft_recipe *recipe)
@@ -233,10 +250,11 @@ static void describe(VkFFTConfiguration *configuration, const struct fft_recipe 
      * rounding errors. Allow that only where a further axis combines the rows anyway. */
     configuration->disableMergeSequencesR2C =
         shape->kind != FOURIER_REAL_FORWARD || configuration->FFTdim < 2;
-    /* Odd rows are faster if VkFFT converts them as it reads and writes, than in shared memory. */
+    /* With Bluestein's algorithm, real rows are faster if VkFFT converts them as it reads and
+     * writes. Other lengths are slower that way. */
     configuration->forceCallbackVersionRealTransforms =
         shape->kind == FOURIER_REAL_FORWARD && configuration->FFTdim == 1 &&
-        !recipe->out_of_place && shape->lengths[0] % 2 == 1 && shape->lengths[0] > 1;
+        !recipe->out_of_place && shape->lengths[0] % 2 == 1 && needs_bluestein(shape->lengths[0]);
     configuration->useLUT = 1; /* tables, since a GPU's own sine and cosine lose a digit */
     configuration->useLUT_4step = 1;
     /* With VkFFT's default of 32 bytes, columns of 4096 points take more than twice as long. */

@@ -41,7 +41,7 @@ static inline struct block_slice row_plan_slot(const struct row_plan *plan, uint
                                 plan->slot_bytes};
 }
 
-enum { PLAN_LEVELS = 3 };
+enum { PLAN_LEVELS = 4 };
 
 /* Plans from few rows to many, each made when it is first prepared for, so that little work takes
  * little memory. Any of them covers any number of rows, by running as often as needed.

@@ -9,7 +9,7 @@
 
 /* The samples in one run of each level's plan, in bytes. A GPU's longest run makes a barrier's few
  * microseconds small. In software a barrier costs little, and checking a large plan much. */
-static const uint64_t bytes_on_hardware[PLAN_LEVELS] = {256 * KIB, 2 * MIB, 16 * MIB, 40 * MIB};
+static const uint64_t bytes_on_hardware[PLAN_LEVELS] = {256 * KIB, 2 * MIB, 16 * MIB, 24 * MIB};
 static const uint64_t bytes_in_software[PLAN_LEVELS] = {32 * KIB, 256 * KIB, 1 * MIB, 1 * MIB};
 
 enum { SLOT_ALIGNMENT = 256 }; /* the most that a device may ask of a binding */

@@ -8,6 +8,8 @@ typedef int32_t words __attribute__((vector_size(VECTOR_BYTES / 2)));
 typedef uint32_t unsigned_words __attribute__((vector_size(VECTOR_BYTES / 2)));
 typedef float floats __attribute__((vector_size(VECTOR_BYTES / 2)));
 
+typedef uint32_t pairs __attribute__((vector_size(VECTOR_BYTES / 4))); /* of 16-bit samples */
+
 /* Left to itself, GCC converts wide vectors in several parts. */
 static inline doubles to_doubles(words word, spectrad_sample_format format)
 {
@@ -56,10 +58,47 @@ SPECIALISED void convert_as(spectrad_sample_format format, struct lane_inputs in
                 adds);
 }
 
+/* Whether every second lane has the channel after its neighbour's, as in stereo. */
+static bool lie_in_pairs(const struct lane_inputs *inputs)
+{
+    bool are_pairs = true;
+    for (size_t lane = 0; lane < DOUBLE_LANES; lane += 2)
+        are_pairs &= inputs->first[lane + 1] == inputs->first[lane] + sizeof(int16_t);
+    return are_pairs;
+}
+
+static inline words widen(pairs loaded)
+{
+#if defined(__AVX512F__)
+    return (words)_mm256_cvtepi16_epi32((__m128i)loaded);
+#elif defined(__AVX2__)
+    return (words)_mm_cvtepi16_epi32(_mm_cvtsi64_si128((int64_t)loaded));
+#else
+    return (words){(int16_t)loaded[0], (int16_t)(loaded[0] >> 16)};
+#endif
+}
+
+/* The commonest sound, 16-bit stereo, needs only half as many loads. */
+static void convert_pairs(struct lane_inputs inputs, size_t count, double share, double *values)
+{
+    for (size_t i = 0; i < count; i++, values += DOUBLE_LANES) {
+        pairs loaded = {0};
+        UNROLLED
+        for (size_t pair = 0; pair < DOUBLE_LANES / 2; pair++) {
+            uint32_t both;
+            memcpy(&both, inputs.first[2 * pair] + i * inputs.stride, sizeof both);
+            loaded[pair] = both;
+        }
+        DOUBLES_AT(values) = share * 0x1p-15 * to_doubles(widen(loaded), SPECTRAD_SAMPLE_S16);
+    }
+}
+
 static void convert(const struct lane_inputs *inputs, size_t count, double share, bool adds,
                     double *values)
 {
-    if (inputs->format == SPECTRAD_SAMPLE_S16)
+    if (inputs->format == SPECTRAD_SAMPLE_S16 && !adds && lie_in_pairs(inputs))
+        convert_pairs(*inputs, count, share, values);
+    else if (inputs->format == SPECTRAD_SAMPLE_S16)
         convert_as(SPECTRAD_SAMPLE_S16, *inputs, count, share, adds, values);
     else if (inputs->format == SPECTRAD_SAMPLE_S24)
         convert_as(SPECTRAD_SAMPLE_S24, *inputs, count, share, adds, values);

@@ -201,6 +201,34 @@ static void every_instruction_set_reads_the_same(void **state)
     }
 }
 
+static void sixteen_bits_in_pairs_read_as_the_same_floats_do(void **state)
+{
+    (void)state;
+    enum { COUNT = 40001, VALUES = 2 * COUNT };
+    const struct analysis_spec narrow = {.signal = {8000, 2, SPECTRAD_SAMPLE_S16},
+                                         .layout.rows = 2};
+    const struct analysis_spec wide = {.signal = {8000, 2, SPECTRAD_SAMPLE_F32}, .layout.rows = 2};
+    static float floats[VALUES];
+    uint8_t *samples = make_awkward_sound(&narrow.signal, COUNT);
+    for (size_t i = 0; i < VALUES; i++)
+        floats[i] = (float)sample_value(samples + 2 * i, SPECTRAD_SAMPLE_S16);
+    for (int is_baseline = 1; is_baseline >= 0; is_baseline--) {
+        assert_int_equal(is_baseline ? setenv("SPECTRAD_TEST_KERNELS", "baseline", 1)
+                                     : unsetenv("SPECTRAD_TEST_KERNELS"),
+                         0);
+        CLEANUP(level_tally_destroy)
+        struct level_tally *got = tally_in_steps(&narrow, samples, COUNT, COUNT, 1);
+        CLEANUP(level_tally_destroy)
+        struct level_tally *expected = tally_in_steps(&wide, (uint8_t *)floats, COUNT, COUNT, 1);
+        for (uint32_t channel = 0; channel < 2; channel++) {
+            struct levels a = level_tally_read(got, channel),
+                          b = level_tally_read(expected, channel);
+            assert_true(a.rms_db == b.rms_db && a.peak_db == b.peak_db && a.dc == b.dc);
+        }
+    }
+    free(samples);
+}
+
 static void silence_and_non_numbers_read_the_floor(void **state)
 {
     (void)state;
@@ -223,6 +251,7 @@ int main(void)
         cmocka_unit_test(pieces_continue_one_signal),
         cmocka_unit_test(cutting_among_threads_changes_nothing),
         cmocka_unit_test(every_instruction_set_reads_the_same),
+        cmocka_unit_test(sixteen_bits_in_pairs_read_as_the_same_floats_do),
         cmocka_unit_test(silence_and_non_numbers_read_the_floor),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

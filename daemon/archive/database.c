@@ -21,11 +21,29 @@ static const char *const suffixes[] = {"-wal", "-shm", ""};
 
 /* ---- Statements ---- */
 
+/* The errno with which the disk refused the database or its log, or 0. */
+static int find_disk_errno(sqlite3 *database)
+{
+    int reason = 0;
+    sqlite3_file *log = NULL;
+    sqlite3_file_control(database, "main", SQLITE_FCNTL_LAST_ERRNO, &reason);
+    sqlite3_file_control(database, "main", SQLITE_FCNTL_JOURNAL_POINTER, (void *)&log);
+    if (reason == 0 && log && log->pMethods)
+        log->pMethods->xFileControl(log, SQLITE_FCNTL_LAST_ERRNO, &reason);
+    return reason;
+}
+
 bool database_fail(sqlite3 *database, spectrad_error *error)
 {
     int code = sqlite3_errcode(database) & 0xff, reason = sqlite3_system_errno(database);
     bool has_reason = reason != 0 && (code == SQLITE_IOERR || code == SQLITE_CANTOPEN);
     const char *path = database ? sqlite3_db_filename(database, "main") : NULL;
+    /* SQLite calls a database malformed if a read fails with EIO, which a loose cable or a file
+     * server's time-out also gives. The next read may well succeed. */
+    int disk_errno = code == SQLITE_CORRUPT ? find_disk_errno(database) : 0;
+    if (disk_errno != 0)
+        return fail(error, SPECTRAD_ERROR_SYSTEM, "cannot read %s: %s", path,
+                    g_strerror(disk_errno));
     return fail(error,
                 code == SQLITE_CORRUPT || code == SQLITE_NOTADB ? SPECTRAD_ERROR_INVALID
                                                                 : SPECTRAD_ERROR_SYSTEM,
@@ -77,6 +95,19 @@ bool database_number(sqlite3 *database, const char *sql, int64_t *value, spectra
         return database_fail(database, error);
     *value = sqlite3_column_int64(query, 0);
     return true;
+}
+
+bool database_empty_log(sqlite3 *database, spectrad_error *error)
+{
+    /* SQLite would keep every writer out for as long as it waited. */
+    sqlite3_busy_timeout(database, 0);
+    int result = sqlite3_wal_checkpoint_v2(database, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    sqlite3_busy_timeout(database, BUSY_WAIT_MS);
+    if (result == SQLITE_BUSY)
+        return fail(error, SPECTRAD_ERROR_TIMEOUT,
+                    "%s is being read, as by a backup, and gives no room back until that ends",
+                    sqlite3_db_filename(database, "main"));
+    return result == SQLITE_OK || database_fail(database, error);
 }
 
 /* ---- Opening ---- */

@@ -49,6 +49,10 @@ void statement_close(sqlite3_stmt **statement);
 /* Runs a statement that gives no rows, and resets it. */
 bool statement_run(sqlite3_stmt *statement, spectrad_error *error);
 
+/* Moves the log into the database and empties it, which is when the files shrink. It waits for no
+ * reader: TIMEOUT if one still needs the pages as they were. */
+bool database_empty_log(sqlite3 *database, spectrad_error *error);
+
 /* Whether the file was deleted or replaced since it was opened, so that writes to it are lost. */
 bool database_has_moved(sqlite3 *database);
 

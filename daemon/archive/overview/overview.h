@@ -106,7 +106,8 @@ bool overview_expire_events(struct overview *overview, int64_t from_s, int64_t t
                             int64_t keep_s, spectrad_error *error);
 
 /* One step of making room: thins the oldest 5 minutes that have seconds, or removes the oldest 15
- * minutes. `*has_freed` is false if there were none. */
+ * minutes. `*has_freed` is false if there were none. TIMEOUT if a reader keeps their file from
+ * shrinking. */
 bool overview_free_seconds(struct overview *overview, bool *has_freed, spectrad_error *error);
 bool overview_free_minutes(struct overview *overview, bool *has_freed, spectrad_error *error);
 

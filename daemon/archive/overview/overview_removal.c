@@ -14,7 +14,11 @@ enum {
     ROUTINE_INTERVAL_S = 300,
     MINUTES_THINNED_FOR_ROOM = 5,
     MINUTES_ERASED_FOR_ROOM = 15,
+    READER_WAIT_MS = 2000,
+    READER_POLL_MS = 20,
 };
+
+enum purpose { AS_ASKED, AS_ROUTINE, FOR_ROOM };
 
 /* ---- Changing a month ---- */
 
@@ -35,9 +39,11 @@ static bool shrink(struct month *month, bool may_keep_some, spectrad_error *erro
     if (!database_number(month->database, "PRAGMA freelist_count", &free_pages, error) ||
         !database_number(month->database, "PRAGMA page_count", &pages, error))
         return false;
-    return free_pages <= (may_keep_some ? pages / 64 : 0) ||
-           database_run(month->database,
-                        "PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)", error);
+    if (free_pages <= (may_keep_some ? pages / 64 : 0))
+        return true;
+    /* If a reader is in the way, a later checkpoint shrinks the file. */
+    return database_run(month->database, "PRAGMA incremental_vacuum", error) &&
+           (database_empty_log(month->database, error) || error->code == SPECTRAD_ERROR_TIMEOUT);
 }
 
 static bool transact(struct month *month, month_work *work, void *user, bool *has_changed,
@@ -52,8 +58,8 @@ static bool transact(struct month *month, month_work *work, void *user, bool *ha
     return true;
 }
 
-static bool change_month(struct overview *overview, int number, bool is_routine, month_work *work,
-                         void *user, spectrad_error *error)
+static bool change_month(struct overview *overview, int number, enum purpose purpose,
+                         month_work *work, void *user, spectrad_error *error)
 {
     static const char has_rows_sql[] =
         "SELECT EXISTS (SELECT 1 FROM stretches UNION ALL SELECT 1 FROM events)";
@@ -67,11 +73,18 @@ static bool change_month(struct overview *overview, int number, bool is_routine,
     if (!*month)
         return month_is_absent(&cause) || fail_with(error, &cause);
 
+    /* Under a reader, deleting frees nothing and makes the log grow. The room would stay short, and
+     * so more and more would go. */
+    if (purpose == FOR_ROOM && !database_empty_log((*month)->database, &cause))
+        return (cause.code != SPECTRAD_ERROR_TIMEOUT &&
+                overview_abandon(overview, month, &cause)) ||
+               fail_with(error, &cause);
+
     bool has_changed;
     int64_t has_rows;
     if (!transact(*month, work, user, &has_changed, &cause) ||
         !database_number((*month)->database, has_rows_sql, &has_rows, &cause) ||
-        (has_changed && has_rows && !shrink(*month, is_routine && is_current, &cause)))
+        (has_changed && has_rows && !shrink(*month, purpose == AS_ROUTINE && is_current, &cause)))
         return overview_abandon(overview, month, &cause) || fail_with(error, &cause);
     if (is_current && has_changed) {
         tier_writer_clear(&overview->writer);
@@ -84,15 +97,16 @@ bool overview_change_month(struct overview *overview, int number, month_work *wo
                            spectrad_error *error)
 {
     OVERVIEW_LOCKED(overview);
-    return change_month(overview, number, false, work, user, error);
+    return change_month(overview, number, AS_ASKED, work, user, error);
 }
 
 /* ---- Going through the minutes of a span ---- */
 
-enum removal_kind { THIN, THIN_ROUTINELY, FIND_SECONDS, ERASE, EXPIRE };
+enum removal_kind { THIN, FIND_SECONDS, ERASE, EXPIRE };
 
 struct removal {
     enum removal_kind kind;
+    enum purpose purpose;
     int64_t from_s, to_s; /* whole minutes; `from_s` advances */
     int64_t most_minutes;
 
@@ -196,7 +210,7 @@ static bool erase_step(struct overview *overview, int number, struct removal *re
     bool is_done;
     removal->erased = (struct stretch){0};
     if (!erase_whole(overview, number, removal, &is_done, error) ||
-        (!is_done && !change_month(overview, number, false, erase_some, removal, error)))
+        (!is_done && !change_month(overview, number, removal->purpose, erase_some, removal, error)))
         return false;
     return removal->kind != EXPIRE ||
            ledger_note_expiry(overview, removal->erased.from_ms, removal->erased.to_ms, error);
@@ -212,7 +226,7 @@ static bool thin_step(struct overview *overview, int number, struct removal *rem
     if (removal->from_s >= end_s)
         return true;
     removal->calibrations = &overview->ledger.calibrations;
-    if (!change_month(overview, number, removal->kind == THIN_ROUTINELY, thin_some, removal, error))
+    if (!change_month(overview, number, removal->purpose, thin_some, removal, error))
         return false;
     if (!removal->has_more)
         removal->from_s = end_s;
@@ -297,20 +311,31 @@ bool overview_thin(struct overview *overview, int64_t from_s, int64_t to_s, spec
     return run(overview, &removal, error);
 }
 
+/* The daemon's own reads are short, so it waits for a reader, and meanwhile the writer goes on. */
+static bool make_room(struct overview *overview, enum removal_kind kind, int64_t minutes,
+                      bool *has_freed, spectrad_error *error)
+{
+    struct removal removal = removal_of(kind, INT64_MIN, INT64_MAX, minutes);
+    removal.purpose = FOR_ROOM;
+    *has_freed = false;
+    spectrad_error cause;
+    for (int waited_ms = 0; !run(overview, &removal, &cause); waited_ms += READER_POLL_MS) {
+        if (cause.code != SPECTRAD_ERROR_TIMEOUT || waited_ms >= READER_WAIT_MS)
+            return fail_with(error, &cause);
+        g_usleep(READER_POLL_MS * 1000UL);
+    }
+    *has_freed = removal.minutes > 0;
+    return true;
+}
+
 bool overview_free_seconds(struct overview *overview, bool *has_freed, spectrad_error *error)
 {
-    struct removal removal = removal_of(THIN, INT64_MIN, INT64_MAX, MINUTES_THINNED_FOR_ROOM);
-    bool ok = run(overview, &removal, error);
-    *has_freed = ok && removal.minutes > 0;
-    return ok;
+    return make_room(overview, THIN, MINUTES_THINNED_FOR_ROOM, has_freed, error);
 }
 
 bool overview_free_minutes(struct overview *overview, bool *has_freed, spectrad_error *error)
 {
-    struct removal removal = removal_of(EXPIRE, INT64_MIN, INT64_MAX, MINUTES_ERASED_FOR_ROOM);
-    bool ok = run(overview, &removal, error);
-    *has_freed = ok && removal.minutes > 0;
-    return ok;
+    return make_room(overview, EXPIRE, MINUTES_ERASED_FOR_ROOM, has_freed, error);
 }
 
 bool overview_oldest_seconds(struct overview *overview, int64_t *start_s, spectrad_error *error)
@@ -330,8 +355,10 @@ static struct removal take_routine_work(struct overview *overview)
     if (written < ROUTINE_INTERVAL_S)
         return (struct removal){0};
     overview->seconds_since_thinning = 0;
-    return removal_of(THIN_ROUTINELY, INT64_MIN, overview->written_s - OVERVIEW_SECONDS_KEPT_S,
-                      2 * written / 60);
+    struct removal removal = removal_of(
+        THIN, INT64_MIN, overview->written_s - OVERVIEW_SECONDS_KEPT_S, 2 * written / 60);
+    removal.purpose = AS_ROUTINE;
+    return removal;
 }
 
 void overview_thin_routinely(struct overview *overview)

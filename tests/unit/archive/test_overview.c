@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/macros.h"
 
+#include <errno.h>
 #include <glib.h>
 #include <glib/gstdio.h>
 #include <pthread.h>
@@ -11,6 +12,7 @@
 #include <sqlite3.h>
 #include <stdarg.h>
 #include <stddef.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 #include <ftw.h>
@@ -511,6 +513,33 @@ static void making_room_shrinks_the_file_step_by_step(void **state)
     assert_int_equal(extent.expired.end_ns, (FEBRUARY + 1200) * NS_PER_S);
 }
 
+/* As a backup does. What is deleted meanwhile stays on the disk, and its log comes on top. */
+static void no_more_goes_for_room_while_a_reader_keeps_the_file_from_shrinking(void **state)
+{
+    (void)state;
+    write_seconds(FEBRUARY, 1200);
+    assert_ok(overview_flush(rig.overview, &error));
+    int64_t bytes = size_of("2026-02.db"), oldest_s;
+    sqlite3 *reader;
+    assert_int_equal(sqlite3_open_v2(path_of("2026-02.db"), &reader, SQLITE_OPEN_READONLY, NULL),
+                     SQLITE_OK);
+    assert_int_equal(sqlite3_exec(reader, "BEGIN; SELECT * FROM formats", NULL, NULL, NULL),
+                     SQLITE_OK);
+
+    bool has_freed;
+    assert_ok(overview_free_seconds(rig.overview, &has_freed, &error));
+    assert_int_equal(size_of("2026-02.db"), bytes);
+    assert_false(overview_free_seconds(rig.overview, &has_freed, &error));
+    assert_non_null(strstr(error.message, "2026-02.db is being read"));
+    assert_false(overview_free_minutes(rig.overview, &has_freed, &error));
+    assert_ok(overview_oldest_seconds(rig.overview, &oldest_s, &error));
+    assert_int_equal(oldest_s, FEBRUARY + 300);
+
+    sqlite3_close(reader);
+    assert_ok(overview_free_seconds(rig.overview, &has_freed, &error));
+    assert_true(has_freed && size_of("2026-02.db") < bytes - 600 * CHANNELS * 2048L);
+}
+
 static void *write_two_minutes(void *is_done)
 {
     for (int64_t i = 0; i < 120; i++) {
@@ -708,6 +737,46 @@ static void a_damaged_month_is_set_aside_and_the_others_go_on(void **state)
     }
 }
 
+static atomic_int reads_until_failure;
+
+static ssize_t read_or_fail(int fd, void *bytes, size_t count, off64_t offset)
+{
+    if (--reads_until_failure != 0)
+        return pread64(fd, bytes, count, offset);
+    errno = EIO;
+    return -1;
+}
+
+/* SQLite is built with one of the two calls. NULL puts its own back. */
+static void replace_reads(sqlite3_syscall_ptr call)
+{
+    sqlite3_vfs *files = sqlite3_vfs_find(NULL);
+    const char *name = files->xGetSystemCall(files, "pread64") ? "pread64" : "pread";
+    assert_int_equal(files->xSetSystemCall(files, name, call), SQLITE_OK);
+}
+
+/* Each read fails in its turn, of the database and of its log. */
+static void a_failed_read_of_the_disk_is_not_damage(void **state)
+{
+    (void)state;
+    write_seconds(FEBRUARY, 20);
+    assert_ok(overview_flush(rig.overview, &error));
+    write_seconds(FEBRUARY + 20, 20);
+    assert_ok(overview_commit(rig.overview, &error));
+    replace_reads((sqlite3_syscall_ptr)read_or_fail);
+    int failures = 0;
+    for (int turn = 1; reads_until_failure <= 0; turn++) {
+        reads_until_failure = turn;
+        struct overview_extent extent;
+        failures += !overview_extent(rig.overview, &extent, &error);
+    }
+    replace_reads(NULL);
+    assert_int_equal(size_of("2026-02.db.damaged-1"), -1);
+    assert_true(failures >= 3);
+    assert_non_null(strstr(error.message, "Input/output error"));
+    check_all();
+}
+
 static void an_event_without_a_rule_is_damage_and_is_not_counted(void **state)
 {
     (void)state;
@@ -781,11 +850,13 @@ int main(void)
         TEST(old_seconds_become_minutes_no_faster_than_twice_the_clock),
         TEST(times_around_1970_are_stored_and_impossible_ones_refused),
         TEST(making_room_shrinks_the_file_step_by_step),
+        TEST(no_more_goes_for_room_while_a_reader_keeps_the_file_from_shrinking),
         TEST(a_read_beside_the_writer_counts_each_second_once),
         TEST(batches_of_two_months_can_be_filled_in_turn),
         TEST(each_time_is_read_under_its_own_calibration),
         TEST(events_are_found_across_months_and_expire_by_the_longer_keep),
         TEST(a_damaged_month_is_set_aside_and_the_others_go_on),
+        TEST(a_failed_read_of_the_disk_is_not_damage),
         TEST(an_event_without_a_rule_is_damage_and_is_not_counted),
         TEST(a_newer_month_is_left_alone),
         TEST(calibrations_and_ids_outlive_any_one_database),

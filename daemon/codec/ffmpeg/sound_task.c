@@ -17,6 +17,9 @@
     "is not an audio file of a known kind: give WAV, FLAC, MP3, M4A, Ogg, WebM, a video, or "      \
     "another recording that ffmpeg plays"
 
+/* A smaller jump in the packets' times may be an encoder's jitter, and is not taken for a loss. */
+#define TIME_SLACK_S 0.1
+
 enum {
     READ_BYTES = 1 << 16,
     CONVINCING_FRAMES = 4, /* random bytes may pass for one frame, but hardly for this many */
@@ -53,7 +56,9 @@ struct sound_pass {
     AVCodecContext *decoder;
     AVPacket *packet, *next_packet;
     AVFrame *frame;
-    double due_s; /* the time that the next Ogg packet should have; 0 if any will do */
+    double due_s;  /* the time that the next Ogg packet should have; 0 if any will do */
+    double lead_s; /* of a transport stream's latest time over the sound before it */
+    bool has_lead;
 
     struct {
         SwrContext *context; /* NULL while the frames have the first one's rate */
@@ -459,12 +464,28 @@ static bool has_same_length_as_previous(const struct sound_pass *pass, const AVP
     }
 }
 
+/* FFmpeg passes over a transport stream's lost packets, and what is left may well decode. Not every
+ * packet has a time or a duration, so the times are compared with the sound so far. They go back
+ * where files were joined. */
+static void check_transport_packet(struct sound_pass *pass, const AVPacket *packet)
+{
+    if (packet->pts == AV_NOPTS_VALUE)
+        return;
+    double lead_s = (double)packet->pts * av_q2d(pass->track->time_base) - seconds_so_far(pass);
+    if (pass->has_lead && lead_s > pass->lead_s + TIME_SLACK_S)
+        note_fault(pass, "packets are missing");
+    pass->lead_s = lead_s;
+    pass->has_lead = pass->samples > 0; /* the first packets of an excerpt may not decode */
+}
+
 /* Decodes a packet. A counting pass only adds its length where that is certain, which is many times
  * faster. */
 static bool take_packet(struct sound_pass *pass, const AVPacket *packet, bool is_last)
 {
     if (!pass->decoder && !open_decoder(pass))
         return false;
+    if (CONTAINER_IS(pass, "mpegts"))
+        check_transport_packet(pass, packet);
     pass->was_cut = packet->flags & AV_PKT_FLAG_CORRUPT;
     bool is_alike = has_same_length_as_previous(pass, packet);
     if (pass->kind == PASS_COUNT && is_alike && pass->steady.packets >= STEADY_PACKETS &&
@@ -522,10 +543,10 @@ static bool check_mp3_packet(struct sound_pass *pass, const AVPacket *packet)
  * jump, but it comes with side data or with packets of no duration. */
 static void check_ogg_packet(struct sound_pass *pass, const AVPacket *packet)
 {
-    const double slack_s = 0.1;
     double unit_s = av_q2d(pass->track->time_base), time_s = (double)packet->pts * unit_s;
     bool has_time = packet->pts != AV_NOPTS_VALUE && packet->duration > 0;
-    if (has_time && !packet->side_data_elems && pass->due_s > 0 && time_s > pass->due_s + slack_s)
+    if (has_time && !packet->side_data_elems && pass->due_s > 0 &&
+        time_s > pass->due_s + TIME_SLACK_S)
         note_demuxer_fault(pass, "Ogg pages are missing");
     pass->due_s = has_time ? time_s + (double)packet->duration * unit_s : 0;
 }

@@ -103,7 +103,7 @@ ENCODINGS = {
     "opus.webm": "-cluster_time_limit 300", "lame.mp3": "", "in-wav.wav": "-c:a libmp3lame",
     "vorbis.ogg": "-page_duration 200000", "opus.ogg": "-c:a libopus -page_duration 200000",
     "flac.oga": "-page_duration 200000", "wavpack.wv": "",
-    "video.mp4": VIDEO, "video.mkv": VIDEO, "video.ts": VIDEO,
+    "video.mp4": VIDEO, "video.mkv": VIDEO, "video.ts": VIDEO, "aac.ts": "-c:a aac",
 }
 
 
@@ -278,6 +278,21 @@ def test_an_ogg_file_that_lacks_a_page_is_refused(daemon, encoded, name):
     pages = encoded[name].split(b"OggS")
     del pages[len(pages) * 2 // 3]
     assert_refused(post(daemon, b"OggS".join(pages)), 400, "damaged", "pages are missing")
+
+
+@pytest.mark.parametrize("name", ["video.ts", "aac.ts"])
+def test_a_transport_stream_may_be_joined_or_cut_but_not_lack_packets(daemon, encoded, name):
+    """Whole frames go, from one start of a payload to the next, so that the rest decodes."""
+    file, size = encoded[name], 188
+    starts = [at for at in range(0, len(file), size)
+              if file[at + 1] & 0x40 and b"\0\0\1\xc0" in file[at:at + 20]
+              and file[at + 2] == (name == "video.ts")]
+    first, second = starts[len(starts) // 2::3][:2]
+    assert_refused(post(daemon, file[:first] + file[second:]), 400, "packets are missing")
+    seconds = span_of(daemon, file)["seconds"]
+    assert span_of(daemon, file + file)["seconds"] == pytest.approx(2 * seconds)
+    for piece in file[first + size:], file[:first + size]:
+        assert 0.3 * seconds < span_of(daemon, piece)["seconds"] < 0.7 * seconds
 
 
 @pytest.mark.parametrize("file, status, cause", [

@@ -14,6 +14,7 @@ struct sndfile_decoder {
     struct header_patch length, encoding; /* corrections to the header that it reads */
     SNDFILE *file;
     SF_INFO info;
+    uint64_t last_frame_byte; /* of FLAC; else 0 */
 };
 
 /* libsndfile keeps the cause of a failed open in one variable for the whole process. */
@@ -142,6 +143,7 @@ static bool open_flac(struct sndfile_decoder *decoder, struct byte_view content,
 {
     struct flac_length found = flac_length_find(&content);
     decoder->common.promised_length = found.stated;
+    decoder->last_frame_byte = found.last_frame_byte;
     decoder->length = flac_length_patch(&content, found.samples);
     if (!open_content(decoder, content, error))
         return false;
@@ -208,16 +210,29 @@ static sf_count_t read_in_format(SNDFILE *file, struct signal_format format, voi
     }
 }
 
+/* libFLAC stops at the length, which comes from the number of the file's last frame. If it has
+ * stopped before that frame, the numbers began again on the way. */
+static bool has_ended_early(const struct sndfile_decoder *decoder)
+{
+    return decoder->content.position < decoder->last_frame_byte &&
+           sf_seek(decoder->file, 0, SEEK_CUR) == decoder->info.frames;
+}
+
 static bool read_samples(struct sound_decoder *common, void *samples, uint64_t count,
                          uint64_t *decoded, spectrad_error *error)
 {
     SNDFILE *file = ((struct sndfile_decoder *)common)->file;
     sf_count_t got = read_in_format(file, common->format, samples, (sf_count_t)count);
     *decoded = (uint64_t)MAX(got, 0);
-    return sf_error(file) == SF_ERR_NO_ERROR ||
+    if (sf_error(file) != SF_ERR_NO_ERROR)
+        return fail(error, SPECTRAD_ERROR_INVALID,
+                    "%s is damaged (%s); save what is left of it with: ffmpeg -i FILE sound.flac",
+                    common->name, sf_strerror(file));
+    return !has_ended_early((struct sndfile_decoder *)common) ||
            fail(error, SPECTRAD_ERROR_INVALID,
-                "%s is damaged (%s); save what is left of it with: ffmpeg -i FILE sound.flac",
-                common->name, sf_strerror(file));
+                "%s is several FLAC files end to end; give them one by one, or join them with: sox "
+                "FIRST.flac SECOND.flac all.flac",
+                common->name);
 }
 
 static void close_decoder(struct sound_decoder *common)

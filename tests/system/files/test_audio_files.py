@@ -237,6 +237,15 @@ def test_a_flac_with_no_length_is_read_to_its_end(daemon, make):
     assert_same(decode(daemon, file[:22] + bytes(4) + file[26:]), SOUND)
 
 
+@pytest.mark.parametrize("lengths, cause", [
+    ((LENGTH, LENGTH), "end to end"), ((LENGTH, LENGTH // 2), "end to end"),
+    ((LENGTH // 2, LENGTH), "damaged"),
+])
+def test_joined_flac_files_are_refused_and_not_read_in_part(daemon, make, lengths, cause):
+    file = b"".join(make("flac", "s16", samples=SOUND[:length]) for length in lengths)
+    assert_refused(daemon.request("POST", "/v1/levels", {}, file), 400, cause)
+
+
 STATE_THEIR_LENGTH = ["aac.m4a", "opus.webm", "lame.mp3"]
 
 

@@ -1,6 +1,7 @@
 /* spectrad check. By the time it runs, the settings themselves have been found valid. */
 #include "api/credentials.h"
 #include "base/log.h"
+#include "cli/advice.h"
 #include "cli/commands.h"
 #include "mqtt/publishers.h"
 
@@ -29,6 +30,7 @@ enum exit_status command_check(const struct invocation *invocation)
         if (is_path && access(source->input.argument, R_OK) != 0)
             log_warning("source \"%s\": cannot read %s: %m", source->name, source->input.argument);
     }
+    advise_on_rules(settings);
     if (settings_print(settings, stdout))
         return EXIT_OK;
     log_error("out of memory");

@@ -1,4 +1,5 @@
 cli_sources = files(
+  'advice.c',
   'bench.c',
   'bench/pictures.c',
   'bench/session.c',

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/macros.h"
 #include "base/thread.h"
+#include "cli/advice.h"
 #include "cli/service_manager.h"
 #include "mqtt/publishers.h"
 
@@ -95,6 +96,7 @@ static void log_changes(const struct source_set *before, const struct source_set
                      namesake ? "starts again with" : "is added with", source_status(source).input);
     }
     const struct settings *settings = after->settings;
+    advise_on_rules(settings);
     if (*settings->held_keys)
         log_warning("it takes a restart to change %s", settings->held_keys);
     log_info("reloaded %s", settings->path ? settings->path : "without a configuration file");

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/macros.h"
 #include "base/thread.h"
+#include "cli/advice.h"
 #include "cli/commands.h"
 #include "cli/reload.h"
 #include "cli/service_manager.h"
@@ -204,6 +205,7 @@ static bool start(struct daemon *daemon, spectrad_error *error)
         !open_archive(daemon, error) || !open_engine(daemon, error) ||
         !open_sources(daemon, error) || !start_hub(daemon, error))
         return false;
+    advise_on_rules(daemon->settings);
     start_monitor(daemon);
     return start_workers(daemon, error) && start_server(daemon, error);
 }

@@ -1,5 +1,5 @@
 # The pages take their tables from the program's help, so a cross build has none.
-if not meson.can_run_host_binaries()
+if meson.is_cross_build()
   subdir_done()
 endif
 

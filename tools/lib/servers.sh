@@ -17,10 +17,14 @@ provide_promtool() {
 # provide_server PACKAGE [PROGRAM]...: the program of the package's name, and these others.
 provide_server() {
     has_program "$1" && return
-    local libraries
-    mapfile -t libraries < <(LC_ALL=C apt-cache depends "$1" | sed -n 's/^ *Depends: \(lib\)/\1/p')
+    local package=$1 depends libraries
+    # Ubuntu 22.04's package nginx only leads to nginx-core. Modules are not needed.
+    [[ $(LC_ALL=C apt-cache depends "$1") != *"Depends: $1-core"* ]] || package=$1-core
+    depends=$(LC_ALL=C apt-cache depends "$package")
+    mapfile -t libraries < <(sed -n '/-mod-/d; s/^ *Depends: \(lib\)/\1/p' <<<"$depends")
     ((${#libraries[@]} == 0)) || install_packages "${libraries[@]}"
-    unpack_programs "$1" "${@:2}" "$1" || say "$1 could not be fetched, so what needs it cannot run"
+    unpack_programs "$package" "${@:2}" "$1" ||
+        say "$1 could not be fetched, so what needs it cannot run"
 }
 
 has_program() {

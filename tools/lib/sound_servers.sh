@@ -4,8 +4,10 @@
 # lacks of each is only unpacked, into .deps/NAME.
 
 provide_sound_servers() {
+    local plugin=pipewire-alsa # which has another name in Ubuntu 22.04
+    [[ $(apt_candidate $plugin) == [0-9]* ]] || plugin=pipewire-audio-client-libraries
     provide_tree pulseaudio pulseaudio
-    provide_tree pipewire pipewire-bin pipewire-alsa wireplumber
+    provide_tree pipewire pipewire-bin "$plugin" wireplumber
     provide_tree jack jackd2
 }
 

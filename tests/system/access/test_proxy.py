@@ -23,6 +23,7 @@ MAIN_CONFIG = """
 daemon off;
 master_process off;
 pid nginx.pid;
+error_log stderr;
 events {}
 http {
     access_log off;
@@ -68,7 +69,7 @@ def site(module_spectrad):
             f"/etc/ssl/certs/{NAME}.pem": certificate, f"/etc/ssl/private/{NAME}.key": key,
             "/var/log/nginx": folder,
         }))
-        command = [find_program("nginx"), "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
+        command = [find_program("nginx"), "-p", folder, "-c", "nginx.conf"]
         with subprocess.Popen(command) as nginx:
             try:
                 wait_until((folder / "nginx.pid").exists, "nginx to listen")

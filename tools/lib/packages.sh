@@ -1,14 +1,26 @@
 # shellcheck shell=bash
-# What the project needs from the system, in groups: build, package, test, lint and fuzz.
+# What the project needs from the system, in groups: build, package, test, lint, fuzz,
+# platform and arm64.
+
+# What the program is linked with, or loads. A cross build needs these for the other processor.
+library_packages() {
+    echo libc6-dev libvulkan-dev glslang-dev spirv-tools mesa-vulkan-drivers \
+        portaudio19-dev libasound2-dev libsndfile1-dev libflac-dev \
+        libwebsockets-dev libssl-dev libjansson-dev libfftw3-dev libsystemd-dev libmosquitto-dev \
+        libpng-dev zlib1g-dev libjpeg-dev libexif-dev liblcms2-dev libstb-dev \
+        libavformat-dev libavcodec-dev libswresample-dev libseccomp-dev libglib2.0-dev \
+        libebur128-dev libsqlite3-dev
+}
+
+python_packages() {
+    echo python3-pytest python3-pytest-timeout python3-pytest-xdist python3-prometheus-client \
+        python3-numpy python3-scipy python3-pil python3-aiohttp python3-websockets
+}
 
 packages_for_build() {
-    echo gcc g++ libc6-dev meson ninja-build pkg-config \
-        libvulkan-dev glslang-dev glslang-tools spirv-tools mesa-vulkan-drivers \
-        portaudio19-dev libasound2-dev libasound2-plugins libsndfile1-dev libflac-dev \
-        libwebsockets-dev libssl-dev libjansson-dev libfftw3-dev libsystemd-dev libmosquitto-dev \
-        libpng-dev zlib1g-dev libjpeg-dev libexif-dev liblcms2-dev libstb-dev fonts-dejavu-core \
-        libavformat-dev libavcodec-dev libswresample-dev libseccomp-dev libglib2.0-dev \
-        libebur128-dev libsqlite3-dev tzdata
+    echo gcc g++ meson ninja-build pkg-config glslang-tools \
+        libasound2-plugins fonts-dejavu-core tzdata
+    library_packages
     # Left to itself, apt satisfies PortAudio with JACK 1, and removes JACK 2 and its users for it.
     is_installed libjack0 || echo libjack-jackd2-dev
 }
@@ -20,9 +32,8 @@ packages_for_package() {
 packages_for_test() {
     packages_for_package
     echo fakeroot groff-base man-db procps systemd ffmpeg
-    echo libcmocka-dev vulkan-validationlayers python3-prometheus-client \
-        python3-pytest python3-pytest-timeout python3-pytest-xdist python3-jinja2 \
-        python3-numpy python3-scipy python3-pil python3-aiohttp python3-websockets \
+    python_packages
+    echo libcmocka-dev vulkan-validationlayers python3-jinja2 \
         mosquitto-clients pulseaudio-utils imagemagick lame curl openssl jq time sqlite3
     if ! have "${CHROMIUM:-chromium-headless-shell}" && ! have chromium &&
         ! have chromium-browser && ! have google-chrome; then
@@ -41,6 +52,16 @@ packages_for_lint() {
 
 packages_for_fuzz() {
     echo clang libclang-rt-dev llvm # the last one names the lines in a report
+}
+
+packages_for_platform() {
+    echo debootstrap rsync zstd
+    is_debian || echo debian-archive-keyring
+}
+
+packages_for_arm64() {
+    echo g++-aarch64-linux-gnu qemu-user
+    python_packages
 }
 
 # A Node.js from elsewhere stays as it is: the distribution's npm would bring its own.
@@ -86,6 +107,10 @@ needs_for_fuzz() {
     echo "  clang, with libFuzzer and the sanitizers (compiler-rt), and llvm-symbolizer"
 }
 
+needs_for_platform() {
+    echo "  debootstrap with the keyring of the release, rsync, zstd and util-linux"
+}
+
 list_needs() {
     say "packages are installed for you only on Debian and Ubuntu. Here, see that you have:"
     local group
@@ -115,6 +140,13 @@ is_installed() {
 # The version that apt would install; it begins with a digit if there is one.
 apt_candidate() {
     LC_ALL=C apt-cache policy "$1" | sed -n 's/.*Candidate: //p'
+}
+
+# apt_mirror Debian|Ubuntu [APT_OPTION]...: the one in use here. apt knows it once it has lists.
+apt_mirror() {
+    have apt-get || return 0
+    # shellcheck disable=SC2016 # apt-get expands it.
+    apt-get "${@:2}" indextargets --format '$(REPO_URI)' "Label: $1" | sed -n 1p
 }
 
 install_groups() {

@@ -27,12 +27,6 @@ vkfft_is_recent() {
     [[ $1 == [0-9]* ]] && dpkg --compare-versions "$1" ge "$VKFFT_VERSION"
 }
 
-# The mirror that this machine already uses. apt knows it once it has package lists.
-debian_mirror() {
-    # shellcheck disable=SC2016 # apt-get expands it.
-    apt-get "$@" indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p
-}
-
 # Debian 13's package holds only headers and depends on nothing. It is fetched with lists of its
 # own and unpacked into .deps/, so the system's apt never learns of the newer suite.
 unpack_debian_vkfft() (
@@ -45,10 +39,10 @@ unpack_debian_vkfft() (
         apt-get -qq "-oDir::State::Lists=$work/lists" -oDir::Cache::pkgcache=
         -oDir::Cache::srcpkgcache= -oAcquire::Languages=none "-oAPT::Sandbox::User=$(id -un)"
     )
-    mirror=$(debian_mirror)
+    mirror=$(apt_mirror Debian)
     if [[ -z $mirror ]]; then # Container images come with their lists removed.
         "${apt[@]}" update
-        mirror=$(debian_mirror "-oDir::State::Lists=$work/lists")
+        mirror=$(apt_mirror Debian "-oDir::State::Lists=$work/lists")
     fi
     [[ -n $mirror ]] || exit
     echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]" \

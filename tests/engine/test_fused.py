@@ -8,6 +8,7 @@ import pytest
 
 from harness import REPOSITORY, reference, signals
 from harness.library import ALWAYS_VKFFT, Context, Stft
+from test_stft_stages import check
 
 
 @pytest.fixture(scope="module")
@@ -27,19 +28,28 @@ def check_fused(context, size):
         reference.analyse(samples, 48000, **options).assert_equals(values)
 
 
-@pytest.mark.parametrize("size", [2**bits for bits in range(4, 15)])
+@pytest.mark.parametrize("size", [2**bits for bits in range(4, 13)])
 def test_every_power_of_two_equals_scipy(vulkan, size):
     check_fused(vulkan, size)
 
 
-def test_32768_equals_scipy(vulkan, faults):
-    """It needs 33 KiB of shared memory. Software Vulkan reports 32 KiB but has no such limit, so
-    there a second process is told a higher one, without the validation layers, which would object.
+def check_long_windows(context):
+    """With 48 KiB of shared memory, these sizes pass through it in one, four and two turns."""
+    check_fused(context, 8192)
+    check_fused(context, 32768)
+    bands = [(0, 1, 1, 1), (5, 4000, 0.5, 1), (4005, 4188, 1, 0.5)]
+    check(context, signals.noise(16384 + 5 * 4096, channels=3), window_size=16384, hop=4096,
+          bands=bands, band_rule="total", group=3, merge="mean")
+
+
+def test_long_windows_equal_scipy(vulkan, faults):
+    """Software Vulkan reports 32 KiB but has no such limit. So there a second process is told of a
+    GPU with more, without the validation layers, which would object.
     """
     if not vulkan.device.software:
-        check_fused(vulkan, 32768)
+        check_long_windows(vulkan)
         return
-    faults.shared_memory = 48 * 1024
+    faults.shared_memory, faults.hides_software = 48 * 1024, True
     environment = {**os.environ, **faults.env, "PYTHONPATH": REPOSITORY / "tests" / "system"}
     # ctypes would load Vulkan privately, where the preloaded library could not find it.
     environment["LD_PRELOAD"] += " libvulkan.so.1 " + os.environ.get("LD_PRELOAD", "")
@@ -60,4 +70,4 @@ def test_vkfft_can_be_forced():
 
 if __name__ == "__main__":
     with Context("vulkan") as software:
-        check_fused(software, 32768)
+        check_long_windows(software)

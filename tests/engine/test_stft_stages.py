@@ -87,9 +87,9 @@ def test_every_combination_of_stages(context):
 
 
 @pytest.mark.not_on("vkfft")
-@pytest.mark.parametrize("size, cases", [(16, 10), (1024, 10), (8192, 1)])
-def test_bands_and_merging_at_each_arrangement_of_the_fused_shader(context, size, cases):
-    """Many rows in a workgroup; one; and one whose points pass through shared memory in turns."""
+@pytest.mark.parametrize("size", [16, 1024])
+def test_bands_and_merging_at_each_arrangement_of_the_fused_shader(context, size):
+    """With many rows in a workgroup, and with one."""
     bins = size // 2 + 1
     edges = np.unique(np.geomspace(1, bins, max(size // 16, 4)).round().astype(int))
     bands = [(first - 1, end - first + 1, 0.5, 0.25) for first, end in zip(edges, edges[1:])]
@@ -103,7 +103,7 @@ def test_bands_and_merging_at_each_arrangement_of_the_fused_shader(context, size
         {"bands": bands, "group": 19, "merge": "mean"},  # and here too.
         {"bands": [(bin, 1, 1, 1) for bin in range(bins)] * 2, "group": 2},  # Too many to fit.
         {"power_gains": gains, "first_bin": 2, "group": 38, "merge": "mean"},
-    ][:cases]:
+    ]:
         check(context, samples, window_size=size, hop=size // 4, **stages)
 
 

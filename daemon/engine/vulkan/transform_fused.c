@@ -87,6 +87,9 @@ bool fused_supports(const struct gpu *gpu, uint32_t fft_size)
         (fft_size & (fft_size - 1)))
         return false;
     struct fused_geometry geometry = lay_out(gpu, fft_size, false);
+    /* In software, a shader with turns takes five times as long to compile as VkFFT's. */
+    if (gpu->common.device.software && geometry.turns > 1)
+        return false;
     const VkPhysicalDeviceLimits *limits = &gpu->adapter.properties.limits;
     return geometry.group_size <= limits->maxComputeWorkGroupInvocations &&
            geometry.group_size <= limits->maxComputeWorkGroupSize[0] &&

@@ -474,7 +474,6 @@ void job_engines_maintain(struct job_engines *engines)
 {
     pthread_mutex_lock(&engines->lock);
     struct shared_context *contexts[] = {retain(engines->vulkan), retain(engines->cpu)};
-    engines->timings = (struct timings){0};
     pthread_mutex_unlock(&engines->lock);
     for (size_t i = 0; i < COUNT_OF(contexts); i++) {
         free_spare(engines, contexts[i]);
@@ -485,6 +484,13 @@ void job_engines_maintain(struct job_engines *engines)
     pthread_mutex_lock(&engines->lock);
     while (take_step(engines, now_ns))
         continue;
+    pthread_mutex_unlock(&engines->lock);
+}
+
+void job_engines_forget_timings(struct job_engines *engines)
+{
+    pthread_mutex_lock(&engines->lock);
+    engines->timings = (struct timings){0};
     pthread_mutex_unlock(&engines->lock);
 }
 

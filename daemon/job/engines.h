@@ -49,9 +49,12 @@ void job_engines_init(struct job_engines *engines);
 void job_engines_close(struct job_engines *engines);
 bool job_engines_is_in_trial(struct job_engines *engines);
 
-/* Frees the spare slots, forgets the timings, which count on those, and tries to reopen a failed
- * device if that is due. */
+/* Frees the spare slots, and tries to reopen a failed device if that is due. */
 void job_engines_maintain(struct job_engines *engines);
+
+/* Makes all work begin on the CPU again. A timing leaves out the time to allocate slots, so call
+ * this along with job_engines_maintain where someone waits for the jobs. */
+void job_engines_forget_timings(struct job_engines *engines);
 
 /* When a failed device should be tried next; INT64_MAX if there is nothing to try. */
 int64_t job_engines_maintenance_due_ns(struct job_engines *engines);

@@ -331,10 +331,12 @@ static void run_job(struct worker *worker, struct queued_job *queued)
     queued->has_thread = true;
     worker->idle_threads--;
     pthread_mutex_unlock(&worker->lock);
-    if (queued->task)
+    if (queued->task) {
         run_task(queued);
-    else
+    } else {
+        job_engines_forget_timings(worker->engines);
         job_engines_maintain(worker->engines);
+    }
     pthread_mutex_lock(&worker->lock);
 
     run_queue_pause(&worker->queue, &queued->entry, monotonic_ns());

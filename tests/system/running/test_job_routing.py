@@ -193,3 +193,31 @@ def test_a_group_that_moves_counts_no_frames_of_its_gaps(spectrad, faults):
     spectra = [reference.transform(take, reference.window_of("hann", 256), 64, 256)
                for take in takes]
     assert_close(values[0], np.mean(np.abs(np.concatenate(spectra)) ** 2, axis=0), 1e-5)
+
+
+# ---- Folders
+
+def test_a_folder_keeps_its_trial_from_one_file_to_the_next(spectrad, faults):
+    folder, draft = spectrad.directory / "folder", spectrad.directory / "draft"
+    folder.mkdir()
+    daemon = spectrad.serve(
+        config=f"[archive]\nfolder = {folder}-archive\n[source.cards]\ninput = folder:{folder}\n",
+        settings={"compute.backend": "auto", "compute.memory": "16M"}, env=faults.env)
+
+    def add_file(minute):
+        signals.write_wav(draft, SAMPLES[:1500], 500)
+        draft.replace(folder / f"20260101_00{minute:02}00.wav")
+
+    transforms = faults.inject(CPU, DELAY, ALWAYS, delay_s=0.1)
+    opening = faults.inject("vkCreateDevice", HANG, ALWAYS)
+    add_file(0)
+    wait_until(lambda: opening.strikes, "the trial to begin")
+    wait_until(lambda: daemon.source()["state"] == "ended", "the file to be read")
+    thread = trial_thread(daemon.process)
+    opening.lift()
+    wait_until(lambda: not thread.exists(), "the trial to end")
+
+    on_cpu, submissions = transforms.strikes, faults.inject("vkQueueSubmit", DELAY, ALWAYS)
+    add_file(1)
+    wait_until(lambda: submissions.strikes, "the GPU to compute")
+    assert transforms.strikes == on_cpu

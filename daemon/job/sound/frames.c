@@ -3,7 +3,8 @@
 #include "base/error.h"
 #include "base/macros.h"
 #include "job/engines.h"
-#include "job/sound/handover.h"
+#include "job/sound/group_part.h"
+#include "job/sound/trial_params.h"
 
 #include <glib.h>
 #include <stdlib.h>

@@ -1,10 +1,9 @@
-#include "job/sound/handover.h"
+#include "job/sound/trial_params.h"
 
 #include "base/digest.h"
 #include "base/macros.h"
 
 #include <glib.h>
-#include <math.h>
 
 uint64_t stft_params_shape(const spectrad_stft_params *params)
 {
@@ -71,25 +70,4 @@ void stft_params_clear_copy(spectrad_stft_params *copy)
     g_free((void *)copy->channel_gains);
     g_free((void *)copy->band_weights);
     g_free((void *)copy->reassignment);
-}
-
-/* The mean of two values' powers, in their unit. `share` is the weight of the first. */
-static double mean_of(spectrad_unit unit, double first, double second, double share)
-{
-    if (unit == SPECTRAD_UNIT_DBFS || unit == SPECTRAD_UNIT_PSD)
-        return 10 * log10(share * pow(10, first / 10) + (1 - share) * pow(10, second / 10));
-    if (unit == SPECTRAD_UNIT_AMPLITUDE)
-        return sqrt(share * first * first + (1 - share) * second * second);
-    return share * first + (1 - share) * second;
-}
-
-void group_parts_merge(const spectrad_stft_params *params, struct group_part first,
-                       struct group_part rest, size_t count)
-{
-    bool is_mean = params->merge == SPECTRAD_MERGE_MEAN || params->unit == SPECTRAD_UNIT_CROSS;
-    double share = (double)first.frames / (double)(first.frames + rest.frames);
-    for (size_t i = 0; i < count; i++)
-        rest.values[i] = is_mean
-                             ? (float)mean_of(params->unit, first.values[i], rest.values[i], share)
-                             : fmaxf(first.values[i], rest.values[i]);
 }

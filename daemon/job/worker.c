@@ -546,7 +546,7 @@ bool worker_destroy(struct worker **handle, int64_t wait_ns)
         return true;
     *handle = NULL;
     pthread_mutex_lock(&worker->lock);
-    if (job_engines_is_in_trial(worker->engines))
+    if (job_engines_is_in_trial(worker->engines)) /* it cannot be stopped, and is not needed */
         wait_ns = 0;
     worker->stopping = true;
     pthread_cond_signal(&worker->has_news);

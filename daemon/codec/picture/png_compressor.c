@@ -10,7 +10,7 @@
 #include <string.h>
 #include <zlib.h>
 
-/* Each piece becomes one chunk. Beyond so many threads, making the rows takes the longer time. */
+/* Each piece becomes one chunk. More threads would only wait for the rows to be made. */
 enum { PIECE_BYTES = 128 << 10, MOST_WORKERS = 12 };
 
 /* Deflate adds a few bytes for each block of data that it cannot shorten. */

@@ -143,8 +143,7 @@ static bool create_transform(struct gpu *gpu, struct gpu_stft *stft, spectrad_er
 
 enum { MERGE_LOADS = 8 };
 
-/* An invocation of merge.comp takes several runs at once or, if a group has few, several columns.
- */
+/* An invocation of merge.comp loads several runs at once, or columns if a group has few runs. */
 static uint32_t merged_columns(const struct gpu_stft *stft)
 {
     return stft->common.shape.params.group_frames / stft->run_frames < MERGE_LOADS ? MERGE_LOADS
@@ -216,14 +215,14 @@ static unsigned stage_count(const struct gpu_stft *stft)
            !!stft->cross + !!stft->merge + !!stft->encode;
 }
 
-/* The mean length of a run, rounded down. So many frames make no more runs than their number over
- * this, rounded up, and one more where they begin within a group. */
+/* Rounded down, so that dividing by it never gives too few runs. */
 static uint64_t mean_run_frames(const struct gpu_stft *stft)
 {
     uint64_t group = stft->common.shape.params.group_frames;
     return group / ((group - 1) / stft->run_frames + 1);
 }
 
+/* Frames that begin within a group may make one more. */
 static uint64_t most_runs(const struct gpu_stft *stft, uint64_t frames)
 {
     return MIN(frames, divide_up(frames, mean_run_frames(stft)) + 1);

@@ -305,7 +305,7 @@ static struct engine_work *make_trial(const struct engine_work *work, const stru
     return &trial->image.work;
 }
 
-/* A GPU takes longer to fetch a picture than the CPU does to resample it, so that gets no trial. */
+/* Resampling gets no trial: a GPU takes longer to fetch a picture than the CPU to resample it. */
 static void describe_work(struct image_job *image)
 {
     const uint64_t words[] = {

@@ -23,6 +23,7 @@ codec_needs = [
 codec_lib = static_library(
   'codec',
   'ffmpeg/child.c',
+  'ffmpeg/cut_length.c',
   'ffmpeg/ffmpeg.c',
   'ffmpeg/picture_task.c',
   'ffmpeg/sound_frames.c',

@@ -8,6 +8,7 @@
 #include "base/macros.h"
 #include "base/text.h"
 #include "codec/ffmpeg/child.h"
+#include "codec/ffmpeg/cut_length.h"
 #include "codec/ffmpeg/sound_frames.h"
 
 #include <libavutil/intreadwrite.h>
@@ -616,6 +617,9 @@ static uint64_t stated_length(const struct sound_pass *pass)
     const AVStream *track = pass->track;
     if (!track || CONTAINER_IS(pass, "ogg"))
         return 0;
+    /* FFmpeg writes this count into an AVI that goes to a pipe. */
+    if (CONTAINER_IS(pass, "avi") && track->nb_frames == 1 << 30)
+        return 0;
     /* A container may outlast its sound, so its length counts only if something is wrong. */
     bool is_faulty = *pass->fault.reason || pass->was_cut;
     double seconds = 0;
@@ -624,6 +628,7 @@ static uint64_t stated_length(const struct sound_pass *pass)
         seconds = (double)track->duration * av_q2d(track->time_base);
     else if (pass->demuxer->duration > 0 && is_faulty)
         seconds = (double)pass->demuxer->duration / AV_TIME_BASE;
+    seconds = MAX(seconds, ffmpeg_cut_length_s(pass->demuxer, track));
     return (uint64_t)av_clipd(seconds * pass->sound.rate_hz + 0.5, 0, 0x1p53);
 }
 

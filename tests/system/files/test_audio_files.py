@@ -263,6 +263,23 @@ def test_a_truncated_file_is_read_for_all_that_it_holds(daemon, encoded, tmp_pat
     assert post(daemon, file[:30]).status in (400, 415)
 
 
+def test_a_cut_wma_avi_or_flv_lacks_what_its_header_promises(daemon, make, tmp_path):
+    (tmp_path / "source.wav").write_bytes(make("wav", "s16"))
+    options = {"a.wma": "", "mp3.avi": "", "pcm.avi": "-c:a pcm_s16le", "a.flv": "-c:a aac"}
+    outputs = [word for name in options for word in (*options[name].split(), tmp_path / name)]
+    ffmpeg("-i", tmp_path / "source.wav", *outputs, check=True)
+    for name in options:
+        file = (tmp_path / name).read_bytes()
+        assert span_of(daemon, file)["missing"] == 0, name
+        for share in 0.5, 0.75:
+            span = span_of(daemon, file[:round(share * len(file))])
+            assert span["missing"] > 0.3, name
+            assert span["seconds"] + span["missing"] == pytest.approx(LENGTH / RATE, abs=0.1), name
+    for container in "asf", "avi", "flv":  # written to a pipe, their headers promise nothing
+        file = ffmpeg("-i", tmp_path / "source.wav", "-f", container, "-", check=True)
+        assert span_of(daemon, file)["missing"] == 0, container
+
+
 def test_an_m4a_that_was_cut_before_its_index_is_refused_as_such(daemon, encoded):
     assert_refused(post(daemon, encoded["index-last.m4a"][:20000]), 400, "truncated", "index")
 

@@ -385,14 +385,19 @@ static bool check_value_count(struct resolver *resolver)
 }
 
 /* How many of the lowest octave bands are too narrow for a window. It is the window's size that
- * counts: appended zeros make more bins, but resolve nothing more. Reassignment puts a tone into a
- * band however narrow. */
-static uint32_t count_unresolved(const struct analysis_spec *spec, uint32_t window_size)
+ * counts: appended zeros make more bins, but resolve nothing more. */
+static uint32_t count_narrow(const struct analysis_spec *spec, uint32_t window_size)
 {
-    if (spec->layout.axis.scale != SCALE_OCTAVE || spec->reassigns)
+    if (spec->layout.axis.scale != SCALE_OCTAVE)
         return 0;
     return frequency_axis_first_wide(&spec->layout.axis,
                                      RESOLVED_BINS * spec->signal.rate_hz / window_size);
+}
+
+/* How many of those have no value. Reassignment puts a tone into a band however narrow. */
+static uint32_t count_unresolved(const struct analysis_spec *spec)
+{
+    return spec->reassigns ? 0 : count_narrow(spec, spec->stft.window_size);
 }
 
 /* Brings the layout up to date with the sizes of the window and the transform. */
@@ -400,7 +405,7 @@ static void lay_out_axis(struct analysis_spec *spec)
 {
     struct frame_layout *layout = &spec->layout;
     frequency_axis_lay_out(&layout->axis, spec->signal.rate_hz, spec->stft.fft_size);
-    layout->unresolved = MIN(count_unresolved(spec, spec->stft.window_size), layout->axis.count);
+    layout->unresolved = MIN(count_unresolved(spec), layout->axis.count);
 }
 
 static bool resolve_axis(struct resolver *resolver)
@@ -567,8 +572,7 @@ bool analysis_options_check_signal(const struct analysis_options *configured,
 
 double analysis_spec_resolved_hz(const struct analysis_spec *spec)
 {
-    return frequency_axis_centre_hz(&spec->layout.axis,
-                                    count_unresolved(spec, spec->stft.window_size));
+    return frequency_axis_centre_hz(&spec->layout.axis, count_unresolved(spec));
 }
 
 /* The power of two that resolves the lowest octave band, or the largest size there is. It is the
@@ -576,10 +580,10 @@ double analysis_spec_resolved_hz(const struct analysis_spec *spec)
 static uint32_t wanted_window(const struct analysis_spec *spec)
 {
     const struct window_options *fit = &spec->fit;
-    if (fit->is_fixed || count_unresolved(spec, fit->usual_size) == 0)
+    if (fit->is_fixed || count_narrow(spec, fit->usual_size) == 0)
         return fit->usual_size;
     uint32_t size = 2;
-    while (size < SPECTRAD_MAX_FFT_SIZE && count_unresolved(spec, size) > 0)
+    while (size < SPECTRAD_MAX_FFT_SIZE && count_narrow(spec, size) > 0)
         size *= 2;
     return size;
 }

@@ -13,7 +13,7 @@ from PIL import Image
 from harness import BINARY, PATIENCE_S, REPOSITORY, reference, signals, wait_until
 
 RATE, SIZE = 48000, 2048
-OCTAVES = {"reassign": "true", "scale": "octave:24"}
+OCTAVES = {"reassign": "true", "scale": "octave:24", "window_size": SIZE}
 
 
 def band_hz(band):
@@ -52,6 +52,17 @@ def test_a_low_tone_is_a_line_live_and_in_the_past(spectrad, backend):
     assert spectrum["distortion"] == daemon.get("/v1/spectrum?distortion=true").json()["distortion"]
 
 
+def test_the_window_grows_for_octave_bands_as_it_does_without(spectrad):
+    """In the default window, a tone at 20 Hz meets its own mirror image and reads 0.6 dB low."""
+    options = {"reassign": "true", "scale": "octave:3", "fmin": 20}
+    daemon = spectrad.serve_pipe(RATE)
+    assert daemon.stream(**options).format["window_size"] == 65536
+    daemon.feed(signals.sine(20, RATE, 2 * RATE, 0.1))
+    spectrum = daemon.get(f"/v1/spectrum?{urlencode(options)}").json()
+    assert spectrum["window_size"] == 65536
+    assert spectrum["values"][0][0] == pytest.approx(-20, abs=0.01)
+
+
 def test_each_scale_puts_a_tone_in_its_band_and_keeps_the_total_of_noise(spectrad):
     hz = 251.3
     samples = np.column_stack([signals.sine(hz, RATE, 4 * SIZE, 1), signals.noise(4 * SIZE)[:, 0]])
@@ -71,7 +82,7 @@ def test_each_scale_puts_a_tone_in_its_band_and_keeps_the_total_of_noise(spectra
 def test_gains_are_those_of_the_frequency_where_the_power_lands(spectrad):
     (spectrad.directory / "microphone.txt").write_text("50 -12\n200 12\n")
     options = {"reassign": "true", "scale": "octave:1", "weighting": "a", "offset": 3, "fps": 20,
-               "average": "50ms"}
+               "average": "50ms", "window_size": SIZE}
     _, [(form, values), (_, coded)] = hear(
         spectrad, signals.sine(100, RATE, 4 * SIZE, 0.1), options, {**options, "encoding": "u8"},
         config="[analysis]\ncorrection = microphone.txt\ncalibration = 94\n")

@@ -193,7 +193,7 @@ bool overview_write_event(struct overview *overview, const struct event *event, 
                           spectrad_error *error);
 
 /* Ends the events that a crash left open, at the last stored second. Call it before the first
- * overview_write of a run. */
+ * overview_write of a run, and before showing events. Once it has succeeded, it does nothing. */
 bool overview_end_open_events(struct overview *overview, spectrad_error *error);
 
 /* No id that was ever stored or reserved here is higher than this one, whatever has expired or was

@@ -23,6 +23,7 @@ static void *create(struct source_archive *source)
     overview->outdated_from_ns = INT64_MAX;
     overview->thinned_to_s = INT64_MIN;
     pthread_mutex_init(&overview->lock, NULL);
+    pthread_mutex_init(&overview->open_events_lock, NULL);
     pthread_mutex_init(&overview->ledger_lock, NULL);
     return overview;
 }
@@ -33,6 +34,7 @@ static void destroy(void *state)
     overview_close_current(overview);
     calibration_list_clear(&overview->ledger.calibrations);
     pthread_mutex_destroy(&overview->lock);
+    pthread_mutex_destroy(&overview->open_events_lock);
     pthread_mutex_destroy(&overview->ledger_lock);
     g_free(overview);
 }

@@ -114,7 +114,7 @@ bool overview_expire_events(struct overview *overview, int64_t from_s, int64_t t
     return change_months(overview, -INFINITY, fmin((double)to_s, last_s), &change, error);
 }
 
-bool overview_end_open_events(struct overview *overview, spectrad_error *error)
+static bool end_open_events(struct overview *overview, spectrad_error *error)
 {
     /* Sound from far in the future was stored under a wrong clock. */
     int64_t tomorrow_s = (unix_ns() + NS_PER_DAY) / NS_PER_S;
@@ -131,6 +131,15 @@ bool overview_end_open_events(struct overview *overview, spectrad_error *error)
         {(double)tomorrow_s, past.is_empty ? -INFINITY : (double)past.to_s,
          all.is_empty ? -INFINITY : (double)all.to_s}};
     return change_months(overview, -INFINITY, INFINITY, &change, error);
+}
+
+bool overview_end_open_events(struct overview *overview, spectrad_error *error)
+{
+    pthread_mutex_lock(&overview->open_events_lock);
+    bool is_done = overview->has_ended_open_events || end_open_events(overview, error);
+    overview->has_ended_open_events = is_done;
+    pthread_mutex_unlock(&overview->open_events_lock);
+    return is_done;
 }
 
 /* ---- Finding ---- */

@@ -31,6 +31,9 @@ struct overview {
     int64_t written_s;    /* the latest second written, which need not be the newest */
     int64_t seconds_since_thinning;
 
+    pthread_mutex_t open_events_lock; /* guards the next, and is taken before `lock` */
+    bool has_ended_open_events;
+
     /* Changing the ledger takes both locks, and reading it either. This one is held briefly. */
     pthread_mutex_t ledger_lock;
     uint64_t ledger_epoch; /* 0 until it is loaded */

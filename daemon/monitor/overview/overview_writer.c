@@ -57,7 +57,6 @@ struct overview_writer {
 
     /* The rest belongs to the thread. */
     int64_t started_ns;
-    bool has_ended_open_events;
     struct queued_calibration *calibration; /* the latest that was stored */
     int64_t last_second_s;
     int64_t rest_ns; /* when to close the files; 0 if they are closed */
@@ -218,9 +217,7 @@ static bool write_events(struct overview_writer *writer, spectrad_error *error)
 
 static bool write_some(struct overview_writer *writer, spectrad_error *error)
 {
-    if (!writer->has_ended_open_events)
-        writer->has_ended_open_events = overview_end_open_events(writer->overview, error);
-    if (writer->has_ended_open_events && write_calibrations(writer, error) &&
+    if (overview_end_open_events(writer->overview, error) && write_calibrations(writer, error) &&
         write_seconds(writer, error))
         return write_events(writer, error);
     /* First the cause, since a loss without one is blamed on a slow disk. */

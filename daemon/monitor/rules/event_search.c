@@ -142,6 +142,9 @@ static bool read_source(struct event_search *search, struct source_archive *sour
     size_t count = 0;
     spectrad_error error;
     set_reading(search->searcher, monotonic_ns());
+    /* Just after a start, the writer may not have come to this yet. It reports any failure. */
+    if (!source_archive_keeps(source).is_folder)
+        (void)overview_end_open_events(overview_of(source), &error);
     bool is_read = overview_find_events(overview_of(source), source_archive_name(source),
                                         &search->query, &found, &count, &error);
     set_reading(search->searcher, 0);

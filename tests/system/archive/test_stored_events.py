@@ -52,7 +52,7 @@ def test_an_event_that_a_crash_left_open_ends_at_the_last_stored_second(archive)
     last_ms = max(on_disk(archive, "SELECT to_ms FROM stretches"))[0]
 
     daemon = archive.serve(KEEP, rest=RULE)
-    [event] = wait_for_ended(daemon, 1)
+    [event] = get_events(daemon)  # even the first answer
     assert last_ms / 1000 <= event["end"] <= event["start"] + 5
     assert event["level"] == pytest.approx(-10, abs=0.1)
     daemon.feed(np.concatenate([silence(6), beeps(1)]))

@@ -136,6 +136,22 @@ def test_a_long_job_moves_to_the_gpu_midway_and_the_next_begins_there(spectrad, 
     assert counts(daemon) == (1, 2, 1)
 
 
+def test_a_job_whose_gpu_is_lost_as_it_moves_goes_on_from_there(spectrad, faults):
+    daemon = serve(spectrad, faults)
+    daemon.feed(widened(SAMPLES))
+    options = {"width": 9, "merge": "mean", **ANALYSIS}
+    hold = hold_fourth_batch(faults)
+    with ThreadPoolExecutor() as pool:
+        answer = pool.submit(daemon.get, "/v1/spectrogram?from=0&format=npy&" + urlencode(options))
+        try:
+            wait_for_trials(daemon, 1)
+            loss = faults.inject("vkQueueSubmit", LOST)
+        finally:
+            hold.lift()
+    reference.analyse(SAMPLES, RATE, **options).assert_equals(decode(answer.result().body))
+    assert (loss.strikes, counts(daemon)[0]) == (1, 2)
+
+
 # ---- Commands
 
 OPTIONS = [f"{key}={value}" for key, value in ANALYSIS.items()]

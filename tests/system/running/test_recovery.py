@@ -199,7 +199,7 @@ def test_a_live_input_loses_nothing_to_repeated_losses(spectrad, faults):
 
 @pytest.mark.sanitize
 def test_auto_goes_on_with_the_cpu_and_returns_to_the_gpu(spectrad, faults):
-    daemon = serve(spectrad, faults, "auto")
+    daemon = serve(spectrad, faults, "auto", **NAMED)
     listener = Listener(daemon)
     listener.round()
     assert compute(daemon) == ("vulkan", "ready")
@@ -236,7 +236,7 @@ BROKEN = pytest.mark.parametrize("call, result, words", [
 
 @BROKEN
 def test_auto_leaves_a_device_that_opens_but_does_not_work(spectrad, faults, call, result, words):
-    daemon = serve(spectrad, faults, "auto")
+    daemon = serve(spectrad, faults, "auto", **NAMED)
     faults.inject(call, result, ALWAYS)
     Listener(daemon).round()
     run_job(daemon)
@@ -250,7 +250,7 @@ def test_auto_leaves_a_device_that_opens_but_does_not_work(spectrad, faults, cal
 
 
 def test_a_device_that_still_computes_wrongly_is_not_taken_back(spectrad, faults):
-    daemon = serve(spectrad, faults, "auto")
+    daemon = serve(spectrad, faults, "auto", **NAMED)
     faults.inject("vkCmdDispatch", UNKNOWN, ALWAYS)
     listener = Listener(daemon)
     listener.round()

@@ -24,6 +24,7 @@ void raw_input_clear(struct raw_input *raw)
     if (raw->has_relay) {
         close(raw->relay[0]);
         close(raw->relay[1]);
+        close(raw->null_fd);
     }
     *raw = (struct raw_input){0};
 }
@@ -45,29 +46,33 @@ void raw_enlarge_pipe(int fd)
         fcntl(fd, F_SETPIPE_SZ, PIPE_BUFFER_BYTES);
 }
 
-/* Without one, reading costs only more. */
+/* Without one, reading only costs more. */
 static void open_relay(const struct source *source, struct raw_input *raw)
 {
-    raw->has_relay = source->format.rate_hz * (double)source->sample_bytes >= RELAYED_BYTES_PER_S &&
-                     pipe2(raw->relay, O_CLOEXEC | O_NONBLOCK) == 0;
+    if (source->format.rate_hz * (double)source->sample_bytes < RELAYED_BYTES_PER_S ||
+        (raw->null_fd = open("/dev/null", O_WRONLY | O_CLOEXEC)) < 0)
+        return;
+    raw->has_relay = pipe2(raw->relay, O_CLOEXEC | O_NONBLOCK) == 0;
     if (raw->has_relay)
         fcntl(raw->relay[1], F_SETPIPE_SZ, RELAY_BYTES);
+    else
+        close(raw->null_fd);
 }
 
-/* As read. Linux locks a pipe while either end copies, and the other end spins meanwhile. Moving
- * the pages into the relay copies nothing, so the writer can go on at once. */
+/* As read. Linux locks a pipe while either end copies, and the other end spins meanwhile. So the
+ * relay borrows the pages, and is copied from. They leave the pipe only after that, because a
+ * writer that gave them with vmsplice may then change them. */
 static ssize_t read_through_relay(const struct raw_input *raw, int fd, uint8_t *bytes, size_t most)
 {
-    ssize_t moved =
-        raw->has_relay ? splice(fd, NULL, raw->relay[1], NULL, most, SPLICE_F_NONBLOCK) : -1;
-    if (moved < 0 && (!raw->has_relay || errno != EAGAIN))
-        return read(fd, bytes, most); /* not every kind of file can be spliced */
-    for (ssize_t done = 0, got; done < moved; done += got) {
-        got = read(raw->relay[0], bytes + done, (size_t)(moved - done));
+    ssize_t lent = raw->has_relay ? tee(fd, raw->relay[1], most, SPLICE_F_NONBLOCK) : -1;
+    if (lent < 0 && (!raw->has_relay || errno != EAGAIN))
+        return read(fd, bytes, most); /* only a pipe can lend its pages */
+    for (ssize_t done = 0, got; done < lent; done += got) {
+        got = read(raw->relay[0], bytes + done, (size_t)(lent - done));
         if (got < 0)
             return got;
     }
-    return moved;
+    return lent > 0 ? splice(fd, NULL, raw->null_fd, NULL, (size_t)lent, SPLICE_F_NONBLOCK) : lent;
 }
 
 static bool resize_withheld(struct raw_input *raw, size_t bytes)

@@ -21,6 +21,7 @@ struct raw_input {
     size_t withheld_bytes, withheld_capacity;
     bool has_relay;
     int relay[2]; /* a pipe of its own, for a wide source; it is empty between reads */
+    int null_fd;  /* takes what the relay has copied out of the source's pipe */
     struct log_throttle partial_throttle;
 };
 

@@ -432,11 +432,22 @@ static bool open_decoder(struct sound_pass *pass)
                              kind->name, ffmpeg_error_text(code));
 }
 
+/* FFmpeg 4 leaves the encoder's padding in an Ogg file's last Vorbis frame, although it takes it
+ * off the packet's duration. */
+static void trim_last_frame(struct sound_pass *pass, const AVPacket *packet)
+{
+    if (LIBAVFORMAT_VERSION_MAJOR < 59 && pass->decoder->codec_id == AV_CODEC_ID_VORBIS &&
+        CONTAINER_IS(pass, "ogg") && packet->duration > 0)
+        pass->frame->nb_samples = (int)MIN(pass->frame->nb_samples, packet->duration);
+}
+
 /* NULL drains the decoder. */
-static bool decode_packet(struct sound_pass *pass, const AVPacket *packet)
+static bool decode_packet(struct sound_pass *pass, const AVPacket *packet, bool is_last)
 {
     int code = av.avcodec_send_packet(pass->decoder, packet);
     while (code >= 0 && (code = av.avcodec_receive_frame(pass->decoder, pass->frame)) >= 0) {
+        if (is_last)
+            trim_last_frame(pass, packet);
         if (!take_frame(pass))
             return false;
     }
@@ -496,7 +507,7 @@ static bool take_packet(struct sound_pass *pass, const AVPacket *packet, bool is
         return true;
     }
     uint64_t before = pass->samples;
-    if (!decode_packet(pass, packet))
+    if (!decode_packet(pass, packet, is_last))
         return false;
     uint64_t samples = pass->samples - before;
     bool is_steady = is_alike && samples > 0 && samples == pass->steady.samples;
@@ -603,7 +614,7 @@ static bool read_part(struct sound_pass *pass)
         if (count % PACKETS_PER_PROGRESS == 0)
             ffmpeg_note_progress();
     }
-    if (pass->decoder && !(decode_packet(pass, NULL) && end_resampling(pass)))
+    if (pass->decoder && !(decode_packet(pass, NULL, false) && end_resampling(pass)))
         return false;
     adopt_demuxer_fault(pass);
     return true;

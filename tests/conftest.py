@@ -1,9 +1,13 @@
 """Fixtures for every Python test."""
 
 import os
+import sys
+from pathlib import Path
 
 import pytest
 
+# Not pytest.ini's `pythonpath`, which Ubuntu 22.04's pytest does not know.
+sys.path.insert(0, str(Path(__file__).parent / "system"))
 pytest.register_assert_rewrite("harness")
 
 from harness import BINARY, REPOSITORY, Sandbox, assert_no_reports  # noqa: E402
@@ -90,7 +94,7 @@ def backends_left_out(item):
         names.add("fused")
     # A sanitizer sees only host code, and the engine's tests take it down both ways.
     is_sanitizing = item.config.option.markexpr == "sanitize"
-    if is_sanitizing and not names and item.path.parent.name != "engine":
+    if is_sanitizing and not names and Path(item.location[0]).parent.name != "engine":
         names.add("vkfft")
     return names
 
@@ -101,7 +105,7 @@ def pytest_collection_modifyitems(items):
         return chosen and chosen in backends_left_out(item)
 
     items[:] = [item for item in items if not is_repeat(item)]
-    items.sort(key=lambda item: item.path.name not in STARTED_FIRST)
+    items.sort(key=lambda item: Path(item.location[0]).name not in STARTED_FIRST)
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -188,7 +188,7 @@ def test_one_file_may_hold_both(spectrad, issued):
 def test_an_expired_certificate_gets_a_warning(spectrad, issued):
     settings = tls_files(spectrad, *issued)
     cert, key = settings.values()
-    cert.write_bytes(openssl("x509", "-in", cert, "-signkey", key, "-days", "-1"))
+    cert.write_bytes(openssl("x509", "-in", cert, "-signkey", key, "-days", "0"))  # ends now
     result = spectrad.run("check", settings=settings)
     assert result.returncode == 0 and "expired" in result.stderr
 

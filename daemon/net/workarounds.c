@@ -23,11 +23,12 @@ static _Thread_local struct offer {
     const SSL *tls;
     const char *head; /* NULL once it is taken */
     size_t length;
+    void *copy; /* in libwebsockets' read buffer, which lasts as long as its context */
 } offer;
 
 static size_t take_offer(void *buffer)
 {
-    memcpy(buffer, offer.head, offer.length);
+    offer.copy = memcpy(buffer, offer.head, offer.length);
     offer.head = NULL;
     return offer.length;
 }
@@ -53,9 +54,12 @@ SEEN_BY_LIBRARIES int SSL_read(SSL *ssl, void *buf, int num)
 bool handover_give(struct lws *wsi, const char *head, size_t length)
 {
     int fd = lws_get_socket_fd(wsi);
-    offer = (struct offer){fd, lws_get_ssl(wsi), head, length};
+    offer = (struct offer){fd, lws_get_ssl(wsi), head, length, NULL};
     lws_service_fd(lws_get_context(wsi), &(struct pollfd){fd, POLLIN, POLLIN});
     bool was_taken = !offer.head;
+    /* The scrubber's zeros do not reach far enough into the buffer with libwebsockets 4.3. */
+    if (was_taken)
+        explicit_bzero(offer.copy, length);
     offer.head = NULL;
     return was_taken;
 }

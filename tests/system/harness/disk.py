@@ -37,4 +37,5 @@ class Disk:
         self._mount("--move", self._aside, self.mount_point)
 
     def remount(self, option):
-        self._mount("-o", f"remount,{option}", self.mount_point)
+        # Else mount repeats the present options, with a user id from outside the namespace.
+        self._mount("--options-mode=ignore", "-o", f"remount,{option}", self.mount_point)

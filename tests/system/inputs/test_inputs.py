@@ -200,7 +200,9 @@ def test_lossy_files_play_as_they_decode(spectrad):
     daemon = spectrad.serve(config=sources(**files))
     for name, path in files.items():
         decoded = sound_files.read(path)[0]
-        if name == "ogg_vorbis":  # FFmpeg trims a file of one page otherwise than libsndfile does.
+        # FFmpeg trims a Vorbis file of one page otherwise than libsndfile does, and its Opus
+        # decoder may differ from libopus.
+        if name.startswith("ogg_"):
             command = ["ffmpeg", "-v", "error", "-i", path, "-f", "f32le", "-"]
             decoded = np.frombuffer(subprocess.check_output(command), "<f4").reshape(-1, 1)
         assert reference.analyse(decoded, 48000, **OPTIONS).values[30].argmax() == 8

@@ -112,5 +112,6 @@ int main(void)
         cmocka_unit_test(lossy_files_seek_exactly),
         cmocka_unit_test(a_long_seek_can_be_stopped),
     };
+    cmocka_set_skip_filter(getenv("CMOCKA_SKIP_FILTER")); /* for tools/arm64 */
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

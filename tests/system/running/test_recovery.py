@@ -14,6 +14,7 @@ from harness.faults import (
     ALWAYS, DELAY, HANG, LOST, NO_DEVICE, NO_HOST_MEMORY, NO_MEMORY, UNKNOWN, Faults,
 )
 from harness.jobs import Jobs, assert_close, decode
+from harness.library import Context
 
 RATE = 1000
 SETTINGS = {"analysis.window_size": 256, "analysis.hop": 64}
@@ -327,7 +328,9 @@ def test_jobs_that_share_a_failed_device_all_start_afresh(spectrad, faults):
 
 
 def test_jobs_that_fit_the_budget_only_one_at_a_time_all_succeed(spectrad, faults):
-    daemon = serve(spectrad, faults, **{"compute.memory": "8M"})
+    with Context("vulkan") as context:  # A discrete GPU has each buffer twice.
+        budget = "8M" if context.device.software else "16M"
+    daemon = serve(spectrad, faults, **{"compute.memory": budget})
     large, small = np.tile(ARRAY, (2560, 1)), np.tile(ARRAY, (160, 1))  # They need 7.5 and 0.5M.
     faults.inject("vkWaitForFences", DELAY, ALWAYS, delay_s=0.05)
     with ThreadPoolExecutor(4) as pool:

@@ -470,6 +470,15 @@ bool job_compute(const struct job_run *run, struct engine_work *work, spectrad_e
     }
 }
 
+void job_engines_free_cpu_slots(struct job_engines *engines)
+{
+    pthread_mutex_lock(&engines->lock);
+    struct shared_context *cpu = retain(engines->cpu);
+    pthread_mutex_unlock(&engines->lock);
+    free_spare(engines, cpu);
+    release(&cpu);
+}
+
 void job_engines_maintain(struct job_engines *engines)
 {
     pthread_mutex_lock(&engines->lock);

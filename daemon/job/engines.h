@@ -49,6 +49,9 @@ void job_engines_init(struct job_engines *engines);
 void job_engines_close(struct job_engines *engines);
 bool job_engines_is_in_trial(struct job_engines *engines);
 
+/* Frees the processor's spare slots. They are not pinned, and so are quick to allocate again. */
+void job_engines_free_cpu_slots(struct job_engines *engines);
+
 /* Frees the spare slots, and tries to reopen a failed device if that is due. */
 void job_engines_maintain(struct job_engines *engines);
 

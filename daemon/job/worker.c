@@ -36,7 +36,7 @@
 #define DISK_WAIT_NS (NS_PER_S / 2)
 enum { MOST_BLOCKED_JOBS = 8 };
 
-/* How long an idle worker keeps the threads and the buffers of its last jobs. */
+/* How long an idle worker keeps the threads of its last jobs, and their buffers on a GPU. */
 #define KEEP_THREAD_NS (10 * NS_PER_S)
 #define KEEP_SLOTS_NS (120 * NS_PER_S)
 
@@ -381,8 +381,10 @@ static void *work(void *argument)
     pthread_mutex_unlock(&worker->lock);
     if (has_earlier)
         pthread_join(earlier, NULL);
-    if (!is_stopping)
+    if (!is_stopping) {
+        job_engines_free_cpu_slots(worker->engines);
         heap_trim();
+    }
     return NULL;
 }
 

@@ -163,6 +163,7 @@ def test_an_idle_daemon_gives_back_what_its_jobs_have_freed(spectrad):
     after_one = daemon.resident_bytes()
     for _ in range(2):  # From the second on, glibc takes the figure from the thread's arena.
         assert daemon.get(figure).status == 200
+    assert daemon.get("/v1/spectrogram?hop=64&scale=bins&format=npy").status == 200  # Many batches.
     wait_until(lambda: daemon.resident_bytes() - after_one < 3e6, "the memory to go back")
 
 

@@ -56,7 +56,7 @@ bool handover_give(struct lws *wsi, const char *head, size_t length)
     int fd = lws_get_socket_fd(wsi);
     offer = (struct offer){fd, lws_get_ssl(wsi), head, length, NULL};
     lws_service_fd(lws_get_context(wsi), &(struct pollfd){fd, POLLIN, POLLIN});
-    bool was_taken = !offer.head;
+    bool was_taken = offer.copy != NULL;
     /* The scrubber's zeros do not reach far enough into the buffer with libwebsockets 4.3. */
     if (was_taken)
         explicit_bzero(offer.copy, length);

@@ -45,9 +45,11 @@ bootstrap() {
     isolated debootstrap --variant=minbase --include=sudo,ca-certificates --force-check-gpg \
         "--components=$components" ${KEYRING:+"--keyring=$KEYRING"} \
         "$suite" "$folder" "$mirror" "/usr/share/debootstrap/scripts/$script" >&2
-    # An installed Ubuntu follows this suite. Debian's fixes enter the release itself.
+    # An installed system follows these suites too, and gets its browsers from them.
     if [[ $label == Ubuntu ]]; then
         sed -i "p; s/ $suite / $suite-updates /" "$folder/etc/apt/sources.list"
+    elif [[ $suite != sid && $suite != unstable ]]; then
+        echo "deb ${mirror%/}-security $suite-security main" >>"$folder/etc/apt/sources.list"
     fi
 }
 

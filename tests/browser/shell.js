@@ -147,7 +147,8 @@ async function openDashboard(browser) {
 async function aFrameHasThePlotAlone(frame) {
   await expectText(frame, "#spectrum-view .peaks", /^1000\.0 Hz\n−6\.0 dB/);
   assert.equal(await frame.evaluate(() => location.hash), "#view=spectrum&embed");
-  assert.equal(await frame.locator(":is(button, select, input, #heading *):visible").count(), 0);
+  const controls = frame.locator(":is(button, select, input, #heading *):visible");
+  await eventually(async () => assert.deepEqual(await controls.allTextContents(), []));
   assert.ok((await frame.locator("#spectrum-view").boundingBox()).height > 185);
 
   await frame.press("#spectrum-view .spectrum", " ");

@@ -176,8 +176,9 @@ def test_only_the_sound_of_events_is_written(archive):
     files = archive.sound_files()
     zero_s = tags(files[0])["START"] - spans[0][0]
     kept_s = [tags(path)["KEEP_UNTIL"] - zero_s for path in files]
-    assert kept_s == pytest.approx(
-        [5500 + 60 * DAY_S] * (len(files) - 1) + [8100 + 30 * DAY_S], abs=0.1, rel=0)
+    # A file may happen to begin after the long event's margin, and then holds only the short one.
+    joined_s = [5500 + 60 * DAY_S if start < 5520 else 5530 + 30 * DAY_S for start, _ in spans[:-1]]
+    assert kept_s == pytest.approx([*joined_s, 8100 + 30 * DAY_S], abs=0.1, rel=0)
     assert all(tags(path)["CLIP"] for path in files)
 
 
